@@ -6,15 +6,15 @@
 SELECT node, attribute, code - code % width AS bin, MIN(low) AS low, MAX(high) AS high, each_stat(SUM(stat) AS stat)
 FROM (
   SELECT
-    t.node, h.attribute, h.bin * CASE WHEN h.in_units = 1 THEN g.unit ELSE 1 END AS code,
+    t.node, h.attribute, h.bin * CASE WHEN h.counted = 1 THEN g.unit ELSE 1 END AS code,
     CASE WHEN g.binned = 1 THEN GREATEST(t.width, g.unit) ELSE 1 END AS width,
     h.low, h.high, each_stat(t.sign * h.stat AS stat)
   FROM (
     union_over_part(
-      SELECT node, attribute, CAST(bin AS INTEGER) AS bin, $in_units AS in_units, low, high, each_stat(stat) FROM part
+      SELECT node, attribute, CAST(bin AS INTEGER) AS bin, $counted AS counted, low, high, each_stat(stat) FROM part
     )
   ) AS h
-  JOIN transfers AS t ON t.source = h.node
+  JOIN transfers AS t ON t.source = h.node AND t.counted = h.counted
   JOIN grains AS g ON g.attribute = h.attribute
 ) AS signed
 GROUP BY node, attribute, code - code % width

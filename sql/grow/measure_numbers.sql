@@ -2,5 +2,5 @@
 -- Reads work. One row per node.
 SELECT class AS node, MIN(y) AS low, MAX(y) AS high, each_stat($total AS stat)
 FROM work
-WHERE class BETWEEN $first AND $last
+WHERE $among
 GROUP BY class

@@ -1,6 +1,6 @@
--- Step 4. Give each row its child's class: by the first question that can place it, else by the node's default side.
--- Reads splits; changes work, or held.
+-- Step 4. Give the rows of each split's smaller child their new class; the larger child keeps its parent's. A row's side
+-- is that of the first question that can place it, else the node's default. Reads splits; changes work, or held.
 UPDATE work AS t
-SET class = CASE WHEN COALESCE(each_question(question), s.missing_left = 1) THEN s.left_child ELSE s.right_child END
+SET class = s.new_class
 FROM splits AS s
-WHERE s.node = t.class
+WHERE s.node = t.class AND COALESCE(each_question(question), s.missing_left = 1) = (s.left_moves = 1)

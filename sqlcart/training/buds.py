@@ -1,6 +1,6 @@
 """What the level loop knows of a tree and a node while they grow, beyond what the model keeps."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ from sqlcart.templates import Native
 from sqlcart.tree.nodes import TIE, Candidate, Node, Tree
 
 EVERY_POINT = -1  # as `Brief.points`
+_LOOSEST_RANGE = 1.25
 
 
 @dataclass(eq=False)
@@ -40,7 +41,7 @@ class Sapling:
 class Bud:
     sapling: Sapling
     node: Node
-    label: int  # the `class` of its rows; unlike a node's id, it is unique across all the trees
+    label: int  # the `class` of its rows, unique across all the trees, until its larger child takes it over
     parent: "Bud | None"
     centre: float  # what the work table's z is measured from
     total: float = 0.0  # weight times impurity
@@ -69,10 +70,12 @@ class Brief(NamedTuple):
     points: int = 0  # candidates to return along each attribute
 
 
-def label_range(buds: Sequence[Bud]) -> dict[str, int]:
-    """The slots that select a level's rows: its classes are consecutive."""
-    labels = [bud.label for bud in buds]
-    return {"first": min(labels), "last": max(labels)}
+def among(labels: Collection[int]) -> Native:
+    """A condition on `class` that takes in these. A range is quicker to test than a list, so it may take in a few more."""
+    first, last = min(labels), max(labels)
+    if last - first < _LOOSEST_RANGE * len(labels):
+        return Native(f"class BETWEEN {first} AND {last}")
+    return Native(f"class IN ({in_list(sorted(labels))})")
 
 
 def in_list(numbers: Iterable[int]) -> Native:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sqlcart.templates import Each, Query
-from sqlcart.training.buds import Bud, label_range
+from sqlcart.training.buds import Bud, among
 from sqlcart.training.costs import Loss
 from sqlcart.training.stage import Staged
 from sqlcart.tree.nodes import TIE
@@ -47,7 +47,7 @@ def weighed(weight: str | None, **terms: str) -> dict[str, str]:
 def class_weights(staged: Staged, column: str, buds: Sequence[Bud]) -> dict[int, dict[int | None, tuple[int, float]]]:
     """The count and weight of the rows, by node and by the value in `column`."""
     total = "SUM(weight)" if staged.weight else "COUNT(*)"
-    slots = {"rows": "work", "label": column, "weighed": total, **label_range(buds)}
+    slots = {"rows": "work", "label": column, "weighed": total, "among": among([bud.label for bud in buds])}
     found: dict[int, dict[int | None, tuple[int, float]]] = defaultdict(dict)
     for label, y, n, weight in staged.workspace.rows(Query("grow/measure_classes", slots)):
         found[label][y] = (n, float(weight))
@@ -161,9 +161,8 @@ class Numbers(Criterion):
 
     def _measure(self, level: Sequence[Bud]) -> None:
         by_label = {bud.label: bud for bud in level}
-        for label, low, high, *figures in self.workspace.rows(
-            self.statistics.query("grow/measure_numbers", **label_range(level))
-        ):
+        query = self.statistics.query("grow/measure_numbers", among=among(by_label))
+        for label, low, high, *figures in self.workspace.rows(query):
             if (bud := by_label.get(label)) is None:
                 continue
             sums, node = dict(zip(self.statistics.totals, map(float, figures), strict=True)), bud.node

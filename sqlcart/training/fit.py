@@ -104,7 +104,7 @@ def learner(
 def _keep_rows(staged: Staged, plan: Plan) -> None:
     workspace = staged.workspace
     buds = [bud for sapling in staged.saplings if sapling.kept for bud in sapling.buds]
-    places = [(bud.label, place) for place, bud in enumerate(buds, 1)]
+    places = [(bud.label, place) for place, bud in enumerate(buds, 1) if not bud.children]
     workspace.load("places", {"node": "INTEGER", "place": "INTEGER"}, places, key=["node"])
     names = workspace.engine.distinct_names(plan.kept, taken=["class", "grown_node"])
     columns = ", ".join(f"t.kept_{at} AS {workspace.dialect.quote(name)}" for at, name in enumerate(names))

@@ -27,9 +27,12 @@ def grow(criterion: Criterion, splitter: Splitter, options: Options) -> None:
             break
         if options.missing == "surrogate":
             find_surrogates(staged, parents, options.max_surrogates)
-        level = _branch(parents, labels, smaller_first=staged.uses_bins)
-        labels += len(level)
-        limits.enforce(labels, limits.NODES, "Too many nodes", "Lower --max-depth, or raise --min-samples-leaf.")
+        level = []
+        for bud in parents:
+            labels += 1
+            level += _branch(bud, labels)
+        nodes = 2 * labels - len(staged.saplings)
+        limits.enforce(nodes, limits.NODES, "Too many nodes", "Lower --max-depth, or raise --min-samples-leaf.")
         routing.route(staged, parents, "work")  # UPDATE
         criterion.measure(level)
         if options.missing == "learn":
@@ -67,19 +70,13 @@ def _takes_winner(bud: Bud, options: Options) -> bool:
     return True
 
 
-def _branch(parents: Sequence[Bud], labels: int, smaller_first: bool) -> list[Bud]:
-    """Give each parent two children, with the classes after `labels`."""
-    level: list[Bud] = []
-    for at, bud in enumerate(parents):
-        left, right = labels + 2 * at + 1, labels + 2 * at + 2
-        if smaller_first:
-            left, right = labels + at + 1, labels + len(parents) + at + 1
-            if bud.node.finalgini[0].n_left > bud.node.finalgini[0].n_right:
-                left, right = right, left
-        bud.children = (bud.sapling.sprout(left, bud), bud.sapling.sprout(right, bud))
-        bud.node.children = (bud.children[0].node.id, bud.children[1].node.id)
-        level += bud.children
-    return level
+def _branch(bud: Bud, label: int) -> tuple[Bud, ...]:
+    """Only the smaller child gets the new class, so the UPDATE changes at most half of the rows."""
+    winner = bud.node.finalgini[0]
+    left, right = (bud.label, label) if winner.n_left > winner.n_right else (label, bud.label)
+    bud.children = (bud.sapling.sprout(left, bud), bud.sapling.sprout(right, bud))
+    bud.node.children = (bud.children[0].node.id, bud.children[1].node.id)
+    return bud.children
 
 
 def _default_to_heavier(parents: Sequence[Bud]) -> None:

@@ -10,7 +10,7 @@ from sqlcart.tree.nodes import Measure, Node, Tree
 from sqlcart.tree.pruning import HeldOut
 from sqlcart.workspace import Workspace
 
-Labels = Mapping[int, int]  # from a node's identity to the class of its rows
+Labels = Mapping[int, int]  # from a leaf's identity to the class of its rows
 
 
 def errors(
@@ -19,13 +19,13 @@ def errors(
     """For each tree, by node id."""
     if criterion in ("mse", "poisson"):
         return _numbers(workspace, trees, labels, criterion)
-    slots = {"rows": "held", "label": "y", "weighed": "SUM(weight)", "first": 1, "last": max(labels.values())}
+    slots = {"rows": "held", "label": "y", "weighed": "SUM(weight)", "among": "TRUE"}
     in_leaves: dict[int, dict[int | None, float]] = defaultdict(dict)
     for label, y, _, weight in workspace.rows(Query("grow/measure_classes", slots)):
         in_leaves[label][y] = weight
     results = []
     for tree in trees:
-        weights = {node.id: defaultdict(float, in_leaves[labels[id(node)]]) for node in tree.nodes}
+        weights = {node.id: defaultdict(float, in_leaves[labels.get(id(node), 0)]) for node in tree.nodes}
         for node in reversed(tree.nodes[1:]):
             for y, weight in weights[node.id].items():
                 weights[node.parent or 1][y] += weight
@@ -51,10 +51,11 @@ def _of_classes(
 
 
 def _numbers(workspace: Workspace, trees: Sequence[Tree], labels: Labels, criterion: str) -> list[dict[int, HeldOut]]:
+    numbers = {id(node): number for number, node in enumerate(node for tree in trees for node in tree.nodes)}
     rows = [
         (
             labels[id(leaf)],
-            labels[id(node)],
+            numbers[id(node)],
             node.value,
             *((*node.line.slopes, *node.line.centres, *tree.fills) if node.line else ()),
         )
@@ -68,5 +69,5 @@ def _numbers(workspace: Workspace, trees: Sequence[Tree], labels: Labels, criter
         "ancestors", {"leaf": "INTEGER", "node": "INTEGER"} | dict.fromkeys(doubles, "DOUBLE"), rows, ["leaf"]
     )
     query = Query("prune/held_errors", {"i": Each(terms)}, (f"criteria/{criterion}",))
-    found = {label: HeldOut(weight, error, squared, error) for label, weight, error, squared in workspace.rows(query)}
-    return [{node.id: found[labels[id(node)]] for node in tree.nodes if labels[id(node)] in found} for tree in trees]
+    found = {number: HeldOut(weight, error, squared, error) for number, weight, error, squared in workspace.rows(query)}
+    return [{node.id: found[numbers[id(node)]] for node in tree.nodes if numbers[id(node)] in found} for tree in trees]

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
 from sqlcart.templates import Each, Native, Query
-from sqlcart.training.buds import Brief, Bud
+from sqlcart.training.buds import Brief, Bud, among
 from sqlcart.training.candidates import Best
 from sqlcart.training.codes import CODES
 from sqlcart.training.criteria import WELL_CENTRED, Statistics
@@ -63,15 +63,13 @@ class Bins:
             bud.width = max(width_for(bud.node.n, brief.exhaustive), bud.parent.width if inherit and bud.parent else 1)
         self._load_grains(_usual_width(buds))
         transfers = [(*transfer, bud.label, bud.width) for bud in buds for transfer in _sources(bud, inherit)]
-        columns = {"source": "INTEGER", "sign": "DOUBLE", "node": "INTEGER", "width": "INTEGER"}
+        columns = {"source": "INTEGER", "counted": "INTEGER", "sign": "DOUBLE", "node": "INTEGER", "width": "INTEGER"}
         workspace.load("transfers", columns, transfers, key=["source"])
 
-        # Smaller children have the lower classes, so this range seldom takes in a larger one. If so, nothing reads it.
-        counted = [source for source, sign, node, _ in transfers if sign < 0 or source == node]
-        within = Native(f"t.class BETWEEN {min(counted)} AND {max(counted)}")
+        within = among({source for source, counted, *_ in transfers if counted})
         workspace.step("counts", self._counts(within, extremes=not inherit))
         parts = {"counts": 1} | ({"parents": 0} if inherit else {})
-        workspace.table("histogram", self.statistics.query("grow/histogram", part=Each(parts, in_units=parts)))
+        workspace.table("histogram", self.statistics.query("grow/histogram", part=Each(parts, counted=parts)))
 
     def _load_grains(self, usual: int) -> None:
         for at, unit in self.units.items():
@@ -133,15 +131,18 @@ def _usual_width(buds: Sequence[Bud]) -> int:
     return ordered[bisect_left(so_far, so_far[-1] / 2)].width
 
 
-def _sources(bud: Bud, inherit: bool) -> list[tuple[int, float]]:
-    """The nodes whose histograms add up to this one's, each with its sign. Also sets its `counted_at`."""
+def _sources(bud: Bud, inherit: bool) -> list[tuple[int, int, float]]:
+    """The histograms that add up to this node's: each one's class, whether it is counted now, and its sign.
+
+    Also sets the node's `counted_at`.
+    """
     parent = bud.parent if inherit else None
     sibling = next(child for child in parent.children if child is not bud) if parent else None
-    if parent and sibling and sibling.label < bud.label and _may_subtract(parent, sibling, bud):
+    if parent and sibling and parent.label == bud.label and _may_subtract(parent, sibling, bud):
         bud.counted_at = parent.counted_at
-        return [(parent.label, 1.0), (sibling.label, -1.0)]
+        return [(parent.label, 0, 1.0), (sibling.label, 1, -1.0)]
     bud.counted_at = (bud.node.split_weight, bud.magnitude)
-    return [(bud.label, 1.0), *([(parent.label, 0.0)] if parent else [])]  # the parent's, for its bins' extremes
+    return [(bud.label, 1, 1.0), *([(parent.label, 0, 0.0)] if parent else [])]  # the parent's, for its bins' extremes
 
 
 def _may_subtract(parent: Bud, sibling: Bud, bud: Bud) -> bool:

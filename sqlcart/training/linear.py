@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sqlcart.templates import Each, Query
-from sqlcart.training.buds import Bud, label_range
+from sqlcart.training.buds import Bud, among
 from sqlcart.training.criteria import Numbers
 from sqlcart.training.least_squares import Array, fit_line, squared_errors
 from sqlcart.training.stage import Staged
@@ -78,9 +78,10 @@ class Linear(Numbers):
     def _centre(self, level: Sequence[Bud]) -> list[Bud]:
         """Note the means and ranges of the nodes that have rows, and return those."""
         by_label, end = {bud.label: bud for bud in level}, 2 * len(self.terms)
-        slots = self._slots | {"j": Each(range(len(self.staged.attributes)))} | label_range(level)
+        slots = self._slots | {"j": Each(range(len(self.staged.attributes))), "among": among(by_label)}
         for label, low, high, mean, weight, *figures in self.workspace.rows(Query("linear/means", slots)):
-            bud = by_label[label]
+            if (bud := by_label.get(label)) is None:
+                continue
             sums = zip(figures[:end:2], figures[1:end:2], bud.sapling.tree.fills, strict=True)
             bud.node.line = Line([((total or 0.0) + gaps * fill) / weight for total, gaps, fill in sums], [])
             bud.centre, bud.extents = low if low == high else mean, figures[end:]

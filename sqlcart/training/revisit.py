@@ -99,8 +99,9 @@ class Revisit:
         sapling, label = staged.saplings[root], len(staged.saplings)
         bud = sapling.sprout(root + 1)
         for ancestor, left in tree.path(node):  # replay the UPDATEs that lead to it
-            children = tuple(Bud(sapling, Node(0, None, 0), label + at, None, bud.centre) for at in (1, 2))
-            bud.node, bud.children, label = replace(ancestor), children, label + 2
+            label += 1
+            children = tuple(Bud(sapling, Node(0, None, 0), each, None, bud.centre) for each in (bud.label, label))
+            bud.node, bud.children = replace(ancestor), children
             routing.route(staged, [bud], "work")
             bud = children[not left]
         learn, min_leaf = (

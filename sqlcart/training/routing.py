@@ -25,7 +25,13 @@ def ask(staged: Staged, parents: Sequence[Bud], file: str) -> Query:
     rows, base = [], 0
     for bud in parents:
         node = bud.node
-        row: list[Any] = [bud.label, *([child.label for child in bud.children] or [0, 0]), int(node.missing_left)]
+        left_label, right_label = [child.label for child in bud.children] or [0, 0]
+        row: list[Any] = [
+            bud.label,
+            max(left_label, right_label),
+            int(left_label > right_label),
+            int(node.missing_left),
+        ]
         for rank, split in enumerate(filter(None, (node.split, *node.surrogates))):
             attribute = staged.attributes[split.feature]
             used[attribute.categorical].add(split.feature)
@@ -37,7 +43,7 @@ def ask(staged: Staged, parents: Sequence[Bud], file: str) -> Query:
             base += len(attribute.feature.levels)
         rows.append(row + [-1, 0, 0, 0.0] * (depth - 1 - len(node.surrogates)))
 
-    columns = dict.fromkeys(["node", "left_child", "right_child", "missing_left"], "INTEGER")
+    columns = dict.fromkeys(["node", "new_class", "left_moves", "missing_left"], "INTEGER")
     for rank in range(depth):
         columns |= {f"attribute_{rank}": "INTEGER", f"forward_{rank}": "INTEGER"}
         columns |= {f"base_{rank}": "BIGINT", f"threshold_{rank}": "DOUBLE"}

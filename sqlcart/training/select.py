@@ -20,7 +20,7 @@ def choose_sizes(staged: Staged, options: Options, criterion: str, loss: Loss | 
     saplings = [sapling for sapling in staged.saplings if sapling.tree.root.n]  # a fold may hold a whole group
     held = {}
     if "held" in staged.workspace:
-        labels = {id(bud.node): bud.label for sapling in saplings for bud in sapling.buds}
+        labels = {id(bud.node): bud.label for sapling in saplings for bud in sapling.buds if not bud.children}
         found = held_out.errors(staged.workspace, [each.tree for each in saplings], labels, criterion, loss, measure)
         held = dict(zip(saplings, found, strict=True))
     folds = defaultdict(list)

@@ -51,10 +51,10 @@ def stage(
     staged.weight = "weight" if plan.weight else None
     staged.split_weight = "altered" if classes else staged.weight
     columns = _work_columns(plan, bool(classes), options.missing == "surrogate")
-    # Every scan of a level reads the class, so it is as narrow as the most nodes allow.
-    nodes = len(saplings) * min(2 ** (options.max_depth + 1), 2 * plan.rows)
+    # Every scan of a level reads the class, so it is as narrow as the most leaves allow.
+    leaves = len(saplings) * min(2**options.max_depth, plan.rows)
     slots = {
-        "class_type": "SMALLINT" if nodes < 2**15 else "INTEGER",
+        "class_type": "SMALLINT" if leaves < 2**15 else "INTEGER",
         "code_type": "USMALLINT" if workspace.engine.unsigned else "SMALLINT",
         "c": Each(columns, definition=columns),
         "j": codes,
