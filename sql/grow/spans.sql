@@ -1,6 +1,10 @@
--- The range of codes that holds an attribute's open bins. Reads open_bins. One row per node and attribute.
-SELECT
-  node, attribute, MIN(width) AS width,
-  CAST(MIN(bin) AS INTEGER) AS first_code, CAST(MAX(bin) + MIN(width) - 1 AS INTEGER) AS last_code
-FROM open_bins
-GROUP BY node, attribute
+-- Roughly where an attribute's open bins are: a bit for each span of 256 codes that they touch. A bin is part of one
+-- span, or is several whole ones. Reads open_bins. One row per node and attribute.
+SELECT node, attribute, width, CAST(SUM(DISTINCT bits) AS BIGINT) AS bits
+FROM (
+  SELECT
+    node, attribute, width,
+    ((CAST(1 AS BIGINT) << LEAST((width + 255) >> 8, 62 - span)) - 1) << span AS bits
+  FROM (SELECT node, attribute, width, CAST(bin AS INTEGER) >> 8 AS span FROM open_bins) AS placed
+) AS marked
+GROUP BY node, attribute, width

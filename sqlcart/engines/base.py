@@ -53,7 +53,6 @@ class Engine(ABC):
     shared: ClassVar[bool] = True  # others may write while we read, so a source is copied before it is surveyed
     reads_files: ClassVar[bool] = False
     groups_by_sets: ClassVar[bool] = False  # GROUPING SETS beat a scan for each
-    unnests: ClassVar[bool] = False  # two UNNESTs in one SELECT list go in step, and faster than a join would
     rereads: ClassVar[bool] = True  # a statement may read one of its common table expressions more than once
     name_bytes: ClassVar[int] = 63
     advice: ClassVar[Mapping[str, str]] = {}  # what to tell the user, by a piece of the driver's message

@@ -52,7 +52,7 @@ class PostgreSQL(Engine):
     dialect = POSTGRES
     driver_errors = (psycopg.Error, UnicodeError)
     scans_cheaply = False
-    unnests = True
+    groups_by_sets = True
     advice: ClassVar = {
         "read-only transaction": "The session is read-only, but even a fit with --no-store makes temporary tables. "
         "Connect to the primary server, with read-only mode off.",
@@ -155,7 +155,7 @@ class PostgreSQL(Engine):
         if self.connection.read_only:  # psycopg itself applies this only to the transactions that it begins
             wanted["default_transaction_read_only"] = "on"
         if self.owned:  # it is fixed once a temporary table is used, so a caller's could not be put back
-            wanted["temp_buffers"] = "256MB"
+            wanted["temp_buffers"] = "512MB"
         return wanted
 
     def _end_autocommit(self) -> None:

@@ -20,6 +20,7 @@ WIDEST = 2048  # codes in a bin
 WEAK = {0.25: 4, 0.05: 32}
 WIDEST_WEAK = 512
 BATCH = 7  # attributes to a scan
+BATCH_WITH_EXTREMES = 3  # every grouping set then pays for the extremes of the whole batch
 _NO_EXTREME = "CAST(NULL AS DOUBLE)"
 
 
@@ -93,35 +94,33 @@ class Bins:
     def _counts(self, counted: Native, extremes: bool) -> Query:
         """With `extremes`, also each bin's lowest and highest value."""
         engine, everything = self.staged.workspace.engine, range(len(self.staged.attributes))
-        if engine.groups_by_sets and not extremes:
-            return self.statistics.query("grow/count_by_sets", batch=self._batches(everything), counted=counted)
-        if engine.unnests:
-            file, ends = "grow/count_by_array", "{}(value)"
-        elif engine.scans_cheaply:
-            file, ends = "grow/count_by_column", "CAST({}(t.x_j) AS DOUBLE)"
-        else:
-            file, ends = "grow/count", "{}(value)"
+        if engine.groups_by_sets and not (extremes and engine.columnar):
+            batches = self._batches(everything, extremes)
+            return self.statistics.query("grow/count_by_sets", batch=batches, counted=counted)
+        file, ends = ("count_by_column", "CAST({}(t.x_j) AS DOUBLE)") if engine.scans_cheaply else ("count", "{}(value)")
         return self.statistics.query(
-            file,
+            f"grow/{file}",
             j=self.of(everything),
             counted=counted,
             value="pick_j(a.attribute, CAST(t.x_j AS DOUBLE))" if extremes else "0",
-            values="UNNEST([each_j(CAST(t.x_j AS DOUBLE))])" if extremes else "0",
             low=ends.format("MIN") if extremes else _NO_EXTREME,
             high=ends.format("MAX") if extremes else _NO_EXTREME,
         )
 
-    def _batches(self, attributes: range) -> Each:
-        batches = {first: attributes[first : first + BATCH] for first in attributes[::BATCH]}
-
-        def listed(form: str) -> dict[int, str]:
-            return {
-                first: ", ".join(form.format(at=at, bin=self._bin(at)) for at in batch)
-                for first, batch in batches.items()
-            }
-
-        last = {first: batch[-1] for first, batch in batches.items()}
-        return Each(batches, last=last, bins=listed("{bin} AS bin_{at}"), names=listed("bin_{at}"))
+    def _batches(self, attributes: range, extremes: bool) -> Each:
+        size = BATCH_WITH_EXTREMES if extremes else BATCH
+        slots: dict[str, dict[int, str]] = defaultdict(dict)
+        for first in attributes[::size]:
+            batch = attributes[first : first + size]
+            names = ", ".join(f"bin_{at}" for at in batch)
+            when = {at: f"WHEN {2 ** len(batch) - 1 - 2 ** (batch[-1] - at)} THEN" for at in batch}
+            slots["names"][first] = names
+            slots["bins"][first] = ", ".join(f"{self._bin(at)} AS bin_{at}" + f", t.x_{at}" * extremes for at in batch)
+            slots["attributes"][first] = " ".join(f"{when[at]} {at}" for at in batch)
+            for end, extreme in (("low", "MIN"), ("high", "MAX")):
+                whens = " ".join(f"{when[at]} CAST({extreme}(x_{at}) AS DOUBLE)" for at in batch)
+                slots[end][first] = f"CASE GROUPING({names}) {whens} END" if extremes else _NO_EXTREME
+        return Each(attributes[::size], **slots)
 
 
 def _usual_width(buds: Sequence[Bud]) -> int:

@@ -50,13 +50,14 @@ def stage(
 
     staged.weight = "weight" if plan.weight else None
     staged.split_weight = "altered" if classes else staged.weight
-    columns = _work_columns(plan, bool(classes), options.missing == "surrogate")
+    summed, values = _summed_columns(plan, bool(classes), options.missing == "surrogate"), _value_columns(plan)
     # Every scan of a level reads the class, so it is as narrow as the most leaves allow.
     leaves = len(saplings) * min(2**options.max_depth, plan.rows)
     slots = {
         "class_type": "SMALLINT" if leaves < 2**15 else "INTEGER",
         "code_type": "USMALLINT" if workspace.engine.unsigned else "SMALLINT",
-        "c": Each(columns, definition=columns),
+        "c": Each(summed, definition=summed),
+        "v": Each(values, definition=values),
         "j": codes,
         "k": Each(classes),
         "m": Each(range(len(plan.groups))),
@@ -102,8 +103,8 @@ def _load_trees(workspace: Workspace, plan: Plan, saplings: list[Sapling]) -> ra
     return classes
 
 
-def _work_columns(plan: Plan, altered: bool, surrogates: bool) -> dict[str, str]:
-    """Each column of the work table, but for its class and codes."""
+def _summed_columns(plan: Plan, altered: bool, surrogates: bool) -> dict[str, str]:
+    """The work table's columns that the statistics are made of."""
     columns = {"y": "CAST(e.y AS SMALLINT)" if plan.target.categorical else "e.y"}
     if not plan.target.categorical and plan.regressors is None:
         columns["z"] = "centred(e.y, t.centre)"
@@ -113,7 +114,12 @@ def _work_columns(plan: Plan, altered: bool, surrogates: bool) -> dict[str, str]
         columns["altered"] = "e.weight * pick_k(e.y, t.factor_k)"
     if surrogates:
         columns["side"] = "CAST(NULL AS INTEGER)"
-    columns |= {name: f"e.{name}" for name in _numbers(plan) + _named("kept", plan.kept)}
+    return columns
+
+
+def _value_columns(plan: Plan) -> dict[str, str]:
+    """These come last, as counting seldom reads them and a row store decodes a row only as far as it must."""
+    columns = {name: f"e.{name}" for name in _numbers(plan) + _named("kept", plan.kept)}
     for at, each in enumerate(plan.attributes):
         if each.discrete or (each.categorical and len(each.feature.levels) < 2**15):
             columns[f"x_{at}"] = f"CAST(e.x_{at} AS SMALLINT)"
