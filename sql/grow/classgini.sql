@@ -7,11 +7,11 @@ WITH running AS (
   SELECT
     node, attribute, ordering, bin, low, high,
     each_stat(stat AS bin_stat), each_run(skipped_run + (SUM(run) OVER so_far) - run AS before_run),
-    CASE WHEN LEAD(skipped_n) OVER in_order = skipped_n THEN LEAD(low) OVER in_order END AS next_low
+    CASE WHEN $next_is_here THEN LEAD(low) OVER in_order END AS next_low
   FROM (union_over_part(SELECT * FROM part)) AS cells
   WINDOW
-    in_order AS (PARTITION BY node, attribute, ordering ORDER BY $order),
-    so_far AS (PARTITION BY node, attribute, ordering ORDER BY $order ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW)
+    in_order AS (PARTITION BY $sequence ORDER BY $order),
+    so_far AS (PARTITION BY $sequence ORDER BY $order ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW)
 ),
 sides AS (
   SELECT

@@ -2,8 +2,8 @@
 -- again. Reads open_bins, and parts or pool. One row per part or value.
 SELECT o.node, o.attribute, 0 AS ordering, c.bin, c.low, c.high, each_stat(c.stat), each_run(o.skipped_run)
 FROM (
-  SELECT parent, $bin AS bin, $low AS low, $high AS high, each_stat(CAST($total AS DOUBLE) AS stat)
+  SELECT $parent AS parent, $bin AS bin, $low AS low, $high AS high, each_stat(CAST($total AS DOUBLE) AS stat)
   FROM $rows
-  GROUP BY parent, $bin
+  GROUP BY $keys
 ) AS c
 JOIN open_bins AS o ON o.number = c.parent

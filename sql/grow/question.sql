@@ -6,3 +6,6 @@ CREATE MACRO category_key(r) AS s.base_r + pick_g(s.attribute_r, CAST(t.x_g AS B
 
 CREATE MACRO by_category(r) AS
   CASE WHEN category_key(r) IN ($left_keys) THEN TRUE WHEN category_key(r) IN ($right_keys) THEN FALSE END;
+
+-- A row's side is that of the first question that can place it, else the node's default.
+CREATE MACRO moves() AS COALESCE(each_question(question), s.missing_left = 1) = (s.left_moves = 1);

@@ -48,6 +48,7 @@ class Engine(ABC):
     dialect: Dialect
     driver_errors: tuple[type[BaseException], ...]
     columnar: ClassVar[bool] = False  # reading one column costs far less than reading the row
+    updates_in_bulk: ClassVar[bool] = False  # an UPDATE is no quicker for changing fewer rows
     unsigned: ClassVar[bool] = False  # it has unsigned integers, and divides them faster than it shifts
     scans_cheaply: ClassVar[bool] = True  # twenty scans of a table beat one that is joined to twenty rows
     shared: ClassVar[bool] = True  # others may write while we read, so a source is copied before it is surveyed

@@ -46,6 +46,7 @@ class DuckDB(Engine):
     dialect = DUCKDB
     driver_errors = (duckdb.Error, RuntimeError)
     columnar = True
+    updates_in_bulk = True
     unsigned = True
     groups_by_sets = True
     shared = False

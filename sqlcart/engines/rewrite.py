@@ -14,7 +14,7 @@ _UPDATE = re.compile(
 def update_as_select(statement: str, columns: Sequence[str]) -> str:
     """Rewrite `UPDATE table AS t SET column = value FROM other AS s WHERE match`, given all of the table's columns.
 
-    `match` must start with an equality that finds at most one row of `other`, and may go on with AND.
+    `match` must be an equality that finds at most one row of `other`. It is NULL for a row that finds none.
     """
     parts = _UPDATE.fullmatch(statement)
     if parts is None or parts["column"] not in columns:
@@ -22,4 +22,4 @@ def update_as_select(statement: str, columns: Sequence[str]) -> str:
     table, column, value, other, match = parts.groups()
     updated = f"CASE WHEN {match} THEN {value} ELSE t.{column} END AS {column}"
     selected = ", ".join(updated if name == column else f"t.{name}" for name in columns)
-    return f"SELECT {selected} FROM {table} AS t LEFT JOIN {other} ON {match.partition(' AND ')[0]}"
+    return f"SELECT {selected} FROM {table} AS t LEFT JOIN {other} ON {match}"

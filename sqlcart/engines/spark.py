@@ -50,6 +50,7 @@ class _Tags(NamedTuple):
 class Spark(StagedEngine):
     dialect = SPARK
     driver_errors = (PySparkException, Py4JError, ConnectionError)
+    updates_in_bulk = True
     scans_cheaply = False
     name_bytes = 128
     advice: ClassVar[Mapping[str, str]] = {

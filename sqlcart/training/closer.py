@@ -3,16 +3,15 @@
 import math
 from collections.abc import Callable, Iterator
 
-from sqlcart import limits
-from sqlcart.templates import Each, Query
+from sqlcart.templates import Each, Native, Query
 from sqlcart.training.codes import CODES
 from sqlcart.training.histograms import WIDEST, Bins
 
 MOST_LOOKS = 4
 SORTABLE_ROWS = 30_000  # with more rows than this in open bins, cutting them again is cheaper than sorting
 SORTABLE_BIN = 12  # unless the bins average fewer rows than this
-_VALUES = {"rows": "pool", "bin": "value", "low": "value", "high": "value"}
-_PARTS = {"rows": "parts", "bin": "bin", "low": "MIN(value)", "high": "MAX(value)"}
+_VALUES = {"rows": "pool", "parent": "parent", "keys": "parent, value", "bin": "value", "low": "value", "high": "value"}
+_PARTS = {"rows": "parts", "keys": "bin", "bin": "bin", "low": "MIN(value)", "high": "MAX(value)"}
 
 
 def closer_looks(bins: Bins, query: Callable[..., Query]) -> Iterator[tuple[int, bool]]:
@@ -26,9 +25,12 @@ def closer_looks(bins: Bins, query: Callable[..., Query]) -> Iterator[tuple[int,
         attributes, still_open, rows, fullest = zip(*summary, strict=True)
         workspace.step("pool", _pool(bins, query, sorted(attributes)) if look == 1 else query("pool_again"))
         last = look == MOST_LOOKS or sum(rows) < max(SORTABLE_ROWS, SORTABLE_BIN * sum(still_open))
+        cells = _VALUES
         if not last:
-            workspace.table("parts", query("parts", stride=math.isqrt(int(max(fullest))) + 2.0))
-        workspace.step("part_cells", query("part_cells", **(_VALUES if last else _PARTS)))
+            stride = math.isqrt(int(max(fullest))) + 2.0
+            workspace.table("parts", query("parts", stride=stride))
+            cells = _PARTS | {"parent": Native(f"FLOOR(bin / {stride})")}
+        workspace.step("part_cells", query("part_cells", **cells))
         yield look, last
         if last:
             return
@@ -36,7 +38,7 @@ def closer_looks(bins: Bins, query: Callable[..., Query]) -> Iterator[tuple[int,
 
 def _pool(bins: Bins, query: Callable[..., Query], attributes: list[int]) -> Query:
     """The rows behind the open bins, from the work table."""
-    workspace = bins.staged.workspace
+    staged, workspace = bins.staged, bins.staged.workspace
     if not workspace.engine.scans_cheaply:
         workspace.table("spans", query("spans"), key=["node"])
         return query("pool", j=Each(attributes))
@@ -44,6 +46,6 @@ def _pool(bins: Bins, query: Callable[..., Query], attributes: list[int]) -> Que
         units = [(1 << bits, place) for bits in range(WIDEST.bit_length()) for place in range(1 << bits)]
         workspace.load("units", {"units": "INTEGER", "place": "INTEGER"}, units, key=["units"])
     per_node = CODES // min(bins.units[at] for at in attributes) + 1
-    slots = {"slots": per_node, "slot_type": "INTEGER" if (limits.NODES + 1) * per_node < 2**31 else "BIGINT"}
+    slots = {"slots": per_node, "slot_type": "INTEGER" if (staged.classes + 1) * per_node < 2**31 else "BIGINT"}
     workspace.table("open_codes", query("open_codes", codes=CODES, **slots), key=["slot", "attribute"])
     return query("pool_by_column", j=bins.of(attributes), **slots)

@@ -12,7 +12,8 @@ _LITERAL_KEYS = 24  # more category keys than this go in a table
 
 
 def route(staged: Staged, parents: Sequence[Bud], table: str) -> None:
-    staged.workspace.update(table, ask(staged, parents, "grow/route"))
+    file = "grow/route_by_column" if staged.workspace.engine.updates_in_bulk else "grow/route"
+    staged.workspace.update(table, ask(staged, parents, file))
 
 
 def ask(staged: Staged, parents: Sequence[Bud], file: str) -> Query:

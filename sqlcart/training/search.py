@@ -102,7 +102,9 @@ class Search:
             "classgini",
             part=Each(cells),
             look=look,
+            sequence="node, attribute" + ", ordering" * ("category_cells" in cells),
             order="bin NULLS FIRST" + ", low NULLS FIRST" * ("category_cells" in cells),
+            next_is_here="LEAD(skipped_n) OVER in_order = skipped_n" if look else "TRUE",
             bound="bound()" if bounded else "NULL",
         )
         if not bounded:
