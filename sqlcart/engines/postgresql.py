@@ -42,6 +42,7 @@ _SETTINGS = {
     "max_parallel_workers_per_gather": "0",
 }
 _WORK_MEM_KB = 65_536
+_MOST_TEMP_PAGES = 131_072  # 1 GB
 _RELATIONS = (
     "SELECT c.relname, c.relkind = 'v' FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace "
     "WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')"
@@ -155,7 +156,8 @@ class PostgreSQL(Engine):
         if self.connection.read_only:  # psycopg itself applies this only to the transactions that it begins
             wanted["default_transaction_read_only"] = "on"
         if self.owned:  # it is fixed once a temporary table is used, so a caller's could not be put back
-            wanted["temp_buffers"] = "512MB"
+            share = min(int(current["effective_cache_size"]) // 8, _MOST_TEMP_PAGES)
+            wanted["temp_buffers"] = str(max(int(current["temp_buffers"]), share))
         return wanted
 
     def _end_autocommit(self) -> None:
@@ -281,7 +283,7 @@ class PostgreSQL(Engine):
     def update(self, name: str, statement: str) -> None:
         """With the old statistics, the planner would expect no rows in the new nodes, and sort them all."""
         self.run(statement)
-        reclaims = self._status == TransactionStatus.IDLE  # or each level would add a dead copy of every row
+        reclaims = self._status == TransactionStatus.IDLE  # or each level would add a dead copy of every row that moved
         self.run(f"{'VACUUM ' * reclaims}ANALYZE {name}")
 
     def drop_scratch(self, names: Sequence[str]) -> None:
