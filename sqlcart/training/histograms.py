@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 
 from sqlcart.templates import Each, Native, Query
@@ -16,8 +16,9 @@ from sqlcart.training.stage import Staged
 BINS_PER_ROOT_ROW = 1.5  # fewer bins leave more rows to sort; more cost more to bound
 EXHAUSTIVE_BINS = 3  # times as many where an attribute with no signal has only its own best to beat
 WIDEST = 2048  # codes in a bin
-# An attribute that gained only this share of what the winners did is ruled out by bins this many times as wide.
-WEAK = {0.25: 4, 0.05: 32}
+# With k bins, a bound exceeds the truth by about 1.6 / k, in roots of a share of the impurity. An attribute that trails
+# the winners by this over k, on that scale, is safely ruled out by k bins.
+SAFE_LEAD = 4
 WIDEST_WEAK = 512
 BATCH = 7  # attributes to a scan
 BATCH_WITH_EXTREMES = 3  # every grouping set then pays for the extremes of the whole batch
@@ -44,7 +45,7 @@ class Bins:
     def __init__(self, staged: Staged, statistics: Statistics) -> None:
         self.staged, self.statistics = staged, statistics
         self.units = dict.fromkeys(staged.binned, 1)  # codes per bin, in which each attribute is counted
-        self._weak: dict[int, int] = {}  # how many times as wide an attribute's bins may be
+        self._weak: dict[int, tuple[float, float]] = {}  # how many times as wide its bins may be, and how wide at most
 
     def note_gains(self, briefs: Sequence[Brief], finalgini: Sequence[Best]) -> None:
         """Find the attributes that are far from winning any of these nodes, and so will not need narrow bins next."""
@@ -54,7 +55,12 @@ class Bins:
             if row.node in listed:
                 gains[row.attribute] += row.gain
         won = sum(row.gain for row in finalgini if row.rank == 1 and row.node in listed)
-        self._weak = {at: times for share, times in WEAK.items() for at in self.units if gains[at] < share * won}
+        impurity = sum(brief.bud.total for brief in briefs if brief.listed)
+        self._weak = {}
+        for at in (at for at in self.units if gains[at] < won):
+            gain = max(gains[at], won / CODES)
+            lead = math.sqrt(won / impurity) - math.sqrt(gain / impurity)
+            self._weak[at] = (won / gain, min(CODES * lead / SAFE_LEAD, WIDEST_WEAK))
 
     def count(self, briefs: Sequence[Brief], inherit: bool) -> None:
         """With `inherit`, the table `parents` holds the last level's histogram."""
@@ -74,15 +80,16 @@ class Bins:
 
     def _load_grains(self, usual: int) -> None:
         for at, unit in self.units.items():
-            self.units[at] = max(unit, usual, min(usual * self._weak.get(at, 1), WIDEST_WEAK))
+            times, widest = self._weak.get(at, (1, 1))
+            self.units[at] = 1 << int(math.log2(max(unit, usual, min(usual * times, widest))))
         grains = [(at, int(at in self.units), self.units.get(at, 1)) for at in range(len(self.staged.attributes))]
         columns = dict.fromkeys(["attribute", "binned", "unit"], "INTEGER")
         self.staged.workspace.load("grains", columns, grains, key=["attribute"])
 
-    def of(self, attributes: Iterable[int]) -> Each:
+    def of(self, attributes: Iterable[int], **slots: Mapping[int, str]) -> Each:
         """These attributes, each with the `$bin` of the row `t`, in its unit."""
         bins = {at: self._bin(at) for at in attributes}
-        return Each(bins, bin=bins)
+        return Each(bins, bin=bins, **slots)
 
     def _bin(self, at: int) -> str:
         if at not in self.units:
@@ -97,7 +104,9 @@ class Bins:
         if engine.groups_by_sets and not (extremes and engine.columnar):
             batches = self._batches(everything, extremes)
             return self.statistics.query("grow/count_by_sets", batch=batches, counted=counted)
-        file, ends = ("count_by_column", "CAST({}(t.x_j) AS DOUBLE)") if engine.scans_cheaply else ("count", "{}(value)")
+        file, ends = (
+            ("count_by_column", "CAST({}(t.x_j) AS DOUBLE)") if engine.scans_cheaply else ("count", "{}(value)")
+        )
         return self.statistics.query(
             f"grow/{file}",
             j=self.of(everything),
