@@ -71,7 +71,7 @@ class Brief(NamedTuple):
 
 
 def among(labels: Collection[int]) -> Native:
-    """A condition on `class` that takes in these. A range is quicker to test than a list, so it may take in a few more."""
+    """A condition on `class` that takes in these, and perhaps a few more: a range is quicker to test than a list."""
     first, last = min(labels), max(labels)
     if last - first < _LOOSEST_RANGE * len(labels):
         return Native(f"class BETWEEN {first} AND {last}")

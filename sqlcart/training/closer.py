@@ -10,6 +10,7 @@ from sqlcart.training.histograms import WIDEST, Bins
 MOST_LOOKS = 4
 SORTABLE_ROWS = 30_000  # with more rows than this in open bins, cutting them again is cheaper than sorting
 SORTABLE_BIN = 12  # unless the bins average fewer rows than this
+NARROW_RANGE = CODES // 3  # testing for a range of codes pays if it is narrower than this
 _VALUES = {"rows": "pool", "parent": "parent", "keys": "parent, value", "bin": "value", "low": "value", "high": "value"}
 _PARTS = {"rows": "parts", "keys": "bin", "bin": "bin", "low": "MIN(value)", "high": "MAX(value)"}
 
@@ -22,8 +23,9 @@ def closer_looks(bins: Bins, query: Callable[..., Query]) -> Iterator[tuple[int,
         summary = workspace.rows(query("open_summary"))
         if not summary:
             return
-        attributes, still_open, rows, fullest = zip(*summary, strict=True)
-        workspace.step("pool", _pool(bins, query, sorted(attributes)) if look == 1 else query("pool_again"))
+        _, still_open, rows, fullest, *_ = zip(*summary, strict=True)
+        codes = {at: range(int(lowest), int(highest) + 1) for at, *_, lowest, highest in summary}
+        workspace.step("pool", _pool(bins, query, codes) if look == 1 else query("pool_again"))
         last = look == MOST_LOOKS or sum(rows) < max(SORTABLE_ROWS, SORTABLE_BIN * sum(still_open))
         cells = _VALUES
         if not last:
@@ -36,8 +38,8 @@ def closer_looks(bins: Bins, query: Callable[..., Query]) -> Iterator[tuple[int,
             return
 
 
-def _pool(bins: Bins, query: Callable[..., Query], attributes: list[int]) -> Query:
-    """The rows behind the open bins, from the work table."""
+def _pool(bins: Bins, query: Callable[..., Query], attributes: dict[int, range]) -> Query:
+    """The rows behind the open bins, from the work table. Each attribute comes with the codes that they range over."""
     staged, workspace = bins.staged, bins.staged.workspace
     if not workspace.engine.scans_cheaply:
         workspace.table("spans", query("spans"), key=["node"])
@@ -48,4 +50,8 @@ def _pool(bins: Bins, query: Callable[..., Query], attributes: list[int]) -> Que
     per_node = CODES // min(bins.units[at] for at in attributes) + 1
     slots = {"slots": per_node, "slot_type": "INTEGER" if (staged.classes + 1) * per_node < 2**31 else "BIGINT"}
     workspace.table("open_codes", query("open_codes", codes=CODES, **slots), key=["slot", "attribute"])
-    return query("pool_by_column", j=bins.of(attributes), **slots)
+    within = {
+        at: f"t.code_{at} BETWEEN {codes[0]} AND {min(codes[-1], CODES)}" if len(codes) < NARROW_RANGE else "TRUE"
+        for at, codes in attributes.items()
+    }
+    return query("pool_by_column", j=bins.of(attributes, within=within), **slots)
