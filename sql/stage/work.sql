@@ -8,10 +8,12 @@ SELECT
   CAST(t.root AS $class_type) AS class,
   each_c($definition AS c),
   each_j(CAST(
-    CASE WHEN e.x_j < $middle
-      THEN CASE WHEN e.x_j <= $low_end THEN 0 ELSE $low_base - $low_reach / (e.x_j - $low_pole) END
-      ELSE CASE WHEN e.x_j >= $high_end THEN $top ELSE $high_base - $high_reach / (e.x_j - $high_pole) END END
-    AS $code_type) AS code_j),
+    CASE
+      WHEN e.x_j <= $low_end THEN 0
+      WHEN e.x_j >= $high_end THEN $top
+      WHEN e.x_j < $middle THEN $low_base - $low_reach / (e.x_j - $low_pole)
+      ELSE $high_base - $high_reach / (e.x_j - $high_pole)
+    END AS $code_type) AS code_j),
   each_v($definition AS v)
 FROM encoded AS e
 JOIN trees AS t ON t.fold <> e.fold AND all_of_m(t.g_m = e.g_m)
