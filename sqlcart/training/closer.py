@@ -1,9 +1,8 @@
 """Cut up the bins that were not ruled out, until what is left is single values."""
 
-import math
 from collections.abc import Callable, Iterator
 
-from sqlcart.templates import Each, Native, Query
+from sqlcart.templates import Each, Query
 from sqlcart.training.codes import CODES
 from sqlcart.training.histograms import WIDEST, Bins
 
@@ -12,7 +11,15 @@ SORTABLE_ROWS = 30_000  # with more rows than this in open bins, cutting them ag
 SORTABLE_BIN = 12  # unless the bins average fewer rows than this
 NARROW_RANGE = CODES // 3  # testing for a range of codes pays if it is narrower than this
 _VALUES = {"rows": "pool", "parent": "parent", "keys": "parent, value", "bin": "value", "low": "value", "high": "value"}
-_PARTS = {"rows": "parts", "keys": "bin", "bin": "bin", "low": "MIN(value)", "high": "MAX(value)"}
+_STRIDE = 2.0**21  # more parts than any bin is cut into; times a bin's number, it is still exact in a double
+_PARTS = {
+    "rows": "parts",
+    "parent": f"FLOOR(bin / {_STRIDE})",
+    "keys": "bin",
+    "bin": "bin",
+    "low": "MIN(value)",
+    "high": "MAX(value)",
+}
 
 
 def closer_looks(bins: Bins, query: Callable[..., Query]) -> Iterator[tuple[int, bool]]:
@@ -23,16 +30,13 @@ def closer_looks(bins: Bins, query: Callable[..., Query]) -> Iterator[tuple[int,
         summary = workspace.rows(query("open_summary"))
         if not summary:
             return
-        _, still_open, rows, fullest, *_ = zip(*summary, strict=True)
+        _, still_open, rows, *_ = zip(*summary, strict=True)
         codes = {at: range(int(lowest), int(highest) + 1) for at, *_, lowest, highest in summary}
         workspace.step("pool", _pool(bins, query, codes) if look == 1 else query("pool_again"))
         last = look == MOST_LOOKS or sum(rows) < max(SORTABLE_ROWS, SORTABLE_BIN * sum(still_open))
-        cells = _VALUES
         if not last:
-            stride = math.isqrt(int(max(fullest))) + 2.0
-            workspace.table("parts", query("parts", stride=stride))
-            cells = _PARTS | {"parent": Native(f"FLOOR(bin / {stride})")}
-        workspace.step("part_cells", query("part_cells", **cells))
+            workspace.table("parts", query("parts", stride=_STRIDE))
+        workspace.step("part_cells", query("part_cells", **(_VALUES if last else _PARTS)))
         yield look, last
         if last:
             return
