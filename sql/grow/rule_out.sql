@@ -4,7 +4,10 @@
 -- The margins cover a tie, and the rounding of the two figures that are compared.
 -- Reads candidates (classgini.sql) and frontier. One row per candidate that is still of use; only an open bin keeps its bound.
 WITH best AS (
-  SELECT node, attribute, MAX(CASE WHEN legal = 1 THEN gain ELSE -1 END) AS own
+  SELECT
+    node, attribute,
+    MAX(CASE WHEN legal = 1 THEN gain ELSE -1 END) AS own,
+    MAX(MAX(CASE WHEN legal = 1 THEN gain ELSE -1 END)) OVER (PARTITION BY node) AS overall
   FROM candidates
   GROUP BY node, attribute
 ),
@@ -12,11 +15,10 @@ hurdles AS (
   SELECT
     b.node, b.attribute,
     CASE WHEN b.attribute IN ($binned)
-      THEN GREATEST(CASE WHEN f.exhaustive = 1 THEN b.own ELSE m.overall END, f.least_gain) - 3 * f.tolerance
+      THEN GREATEST(CASE WHEN f.exhaustive = 1 THEN b.own ELSE b.overall END, f.least_gain) - 3 * f.tolerance
     END AS to_beat,
     b.own - 2 * f.tolerance AS to_rank, f.points
   FROM best AS b
-  JOIN (SELECT node, MAX(own) AS overall FROM best GROUP BY node) AS m ON m.node = b.node
   JOIN frontier AS f ON f.node = b.node
 ),
 judged AS (
