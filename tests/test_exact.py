@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -140,3 +141,24 @@ def test_the_tree_is_scikit_learns(criterion, seed):
     theirs = zip(x.columns[peer.feature[splits]], peer.threshold[splits], peer.n_node_samples[splits], strict=True)
     assert sorted(zip(inner.attribute, inner.threshold, inner.n, strict=True)) == sorted(theirs)
     assert np.sort(nodes.impurity) == pytest.approx(np.sort(peer.impurity))
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "mse", "poisson"])
+@pytest.mark.parametrize("seed", seeds(3))
+def test_a_level_may_gain_nothing(criterion, seed, sqlite):
+    """No single split of a chequerboard gains anything, and rounding leaves the gains on either side of zero."""
+    rng = np.random.default_rng(seed)
+    a, b, c = np.indices((2, 2, 2)).reshape(3, -1).repeat(rng.integers(3, 30), axis=1)
+    frame = pd.DataFrame({"a": a + 0.5, "b": b + 0.5, "c": c + 0.5, "y": 1 + (a ^ b ^ c)})
+    frame["w"] = np.where(frame.y == 1, *rng.random(2))
+    options = {"features": ["a", "b", "c"], "weight": "w", "criterion": criterion, "prune": "none"}
+    assert check(frame, options | {"min_samples_leaf": 1}, sqlite).nodes.is_leaf.sum() == 8
+
+
+def test_each_update_changes_only_the_smaller_children(sqlite):
+    frame, _ = case(3, rows=[400])
+    frame["x"], statements = np.arange(len(frame)) % 97, []
+    sqlite.set_trace_callback(lambda sql: statements.append((sql, sqlite.total_changes)))
+    nodes = fit(frame, sqlite, max_depth=4, prune="none").nodes
+    changed = [after - before for (sql, before), (_, after) in pairwise(statements) if "SET class" in sql]
+    assert changed == list(nodes.groupby(["depth", "parent"]).n.min().groupby("depth").sum())

@@ -6,7 +6,9 @@ from collections import defaultdict
 from sqlcart.templates import Each, Native, Query
 from sqlcart.workspace import Workspace
 
-CODES = 15_800  # just under a power of two, so that bins and NULL fill an array of counts with no bit to spare
+# Just under a power of two, so that bins and NULL fill an array of counts with no bit to spare. It is also within the
+# 62 spans of 256 codes that `spans.sql` has bits for.
+CODES = 15_800
 _SAMPLE = 600
 # A bound is looser in a tail, so bins should be thinner there: evenly spaced in the arcsine of the root of the rank.
 # That gives the outer eighth of the rows 0.85 times as many codes as the three eighths next to it.

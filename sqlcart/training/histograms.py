@@ -57,10 +57,10 @@ class Bins:
         won = sum(row.gain for row in finalgini if row.rank == 1 and row.node in listed)
         impurity = sum(brief.bud.total for brief in briefs if brief.listed)
         self._weak = {}
-        for at in (at for at in self.units if gains[at] < won):
-            gain = max(gains[at], won / CODES)
-            lead = math.sqrt(won / impurity) - math.sqrt(gain / impurity)
-            self._weak[at] = (won / gain, min(CODES * lead / SAFE_LEAD, WIDEST_WEAK))
+        for at in self.units if won > 0 else ():
+            share = min(max(gains[at] / won, 1 / CODES), 1)
+            lead = math.sqrt(won / impurity) * (1 - math.sqrt(share))
+            self._weak[at] = (1 / share, min(CODES * lead / SAFE_LEAD, WIDEST_WEAK))
 
     def count(self, briefs: Sequence[Brief], inherit: bool) -> None:
         """With `inherit`, the table `parents` holds the last level's histogram."""
