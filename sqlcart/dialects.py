@@ -132,6 +132,11 @@ class Dialect:
         return self.as_double(self.clean(x, kind)) if kind == "float" else self.clean(x, kind)
 
 
+def plain_type(kind: Kind) -> str:
+    """The type, by DuckDB's name, for values of a kind that need no DECIMAL."""
+    return {"float": "DOUBLE", "integer": "BIGINT"}.get(kind, kind.upper())
+
+
 @lru_cache(maxsize=65_536)
 def _quoted(dialect: str, text: str, mark: str) -> str:
     if dialect == "duckdb":  # standard quoting; skipping sqlglot's import takes a third off a small command

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sqlcart import files, frames, user_sql
+from sqlcart.dialects import plain_type
 from sqlcart.engines import Column, DatabaseError, Row
 from sqlcart.errors import SqlcartError, suggest
 from sqlcart.file_options import FileOptions
@@ -18,7 +19,6 @@ from sqlcart.tree.nodes import Origin
 from sqlcart.workspace import Workspace, open_workspace
 
 SAMPLES = ("weather", "weather_numeric", "penguins")
-_TYPES = {"float": "DOUBLE", "integer": "BIGINT", "text": "TEXT", None: "TEXT"}
 
 
 @dataclass(frozen=True)
@@ -235,7 +235,7 @@ def stored_type(column: Column) -> str:
     """The type, by DuckDB's name, that holds a column's values on any engine."""
     if column.kind == "decimal" or (column.kind == "integer" and any(map(column.type.count, ("HUGE", "UBIG")))):
         return f"DECIMAL({max(38, column.scale)}, {column.scale})"
-    return _TYPES.get(column.kind) or str(column.kind).upper()
+    return plain_type(column.kind or "text")
 
 
 class Stream(NamedTuple):

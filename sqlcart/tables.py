@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from sqlcart.dialects import Dialect
+from sqlcart.dialects import Dialect, plain_type
 from sqlcart.expressions import Expressions
 from sqlcart.tree import words
 from sqlcart.tree.features import Feature, Value
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     import pandas
 
 NAMES = ("classgini", "finalgini", "nodes", "importance", "pruning", "coefficients")
-_TYPES = {"float": "DOUBLE", "integer": "BIGINT", "text": "TEXT"}
 _SIDES = {True: "left", False: "right", None: None}
 _LISTED = 6  # categories, in a split's description
 _SPLIT = {"attribute": "TEXT", "threshold": "DOUBLE", "left_values": "TEXT", "right_values": "TEXT"}
@@ -58,7 +57,7 @@ def sql_type(feature: Feature) -> str:
     is_huge = feature.kind == "integer" and any(abs(int(value)) >= 2**63 for value in feature.levels)
     if is_huge or feature.kind == "decimal":
         return f"DECIMAL(38, {feature.scale})"
-    return _TYPES.get(feature.kind, feature.kind.upper())
+    return plain_type(feature.kind)
 
 
 def columns(fitted: Fitted, name: str) -> dict[str, str]:
