@@ -4,9 +4,10 @@ import os
 import sys
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, count, islice
 from typing import Any, ClassVar
 
@@ -104,14 +105,15 @@ class Engine(ABC):
         with self.running(sql):
             self.cursor(sql)
 
-    def clean_up(self, *statements: str) -> None:
-        """Run statements that put things back. Each gets a second try, and its error never hides the job's own."""
-        for statement in statements:
+    def clean_up(self, *steps: str | Callable[[], None]) -> None:
+        """Statements or calls that put things back. Each gets a second try, and its error never hides the job's own."""
+        for step in steps:
+            attempt = partial(self.run, step) if isinstance(step, str) else step
             try:
-                self.run(statement)
+                attempt()
             except (SqlcartError, KeyboardInterrupt) as fault:
                 with suppress(SqlcartError):
-                    self.run(statement)
+                    attempt()
                 if isinstance(fault, KeyboardInterrupt):
                     raise
 

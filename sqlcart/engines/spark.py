@@ -6,7 +6,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from threading import RLock
 from typing import Any, ClassVar, NamedTuple, Self
 from urllib.parse import unquote
@@ -220,9 +220,11 @@ class Spark(StagedEngine):
         self.create_scratch(name, update_as_select(statement, self.column_names(name)))
 
     def drop_scratch(self, names: Sequence[str]) -> None:
-        for name in names:
-            with self.running(f"DROP VIEW IF EXISTS {name}"):
-                self._scratch.drop(name)
+        self.clean_up(*(partial(self._drop, name) for name in names))
+
+    def _drop(self, name: str) -> None:
+        with self.running(f"DROP VIEW IF EXISTS {name}"):
+            self._scratch.drop(name)
 
     def load(
         self, name: str, columns: Mapping[str, str], rows: Iterable[Row], scratch: bool, key: Sequence[str] = ()
@@ -242,8 +244,7 @@ class Spark(StagedEngine):
             self.load(view, columns, rows, scratch=True)
             self.run(f"{action} SELECT * FROM {view}")
         finally:
-            with suppress(SqlcartError):
-                self.drop_scratch([view])
+            self.drop_scratch([view])
 
     # Changing lasting tables
 
