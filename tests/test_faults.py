@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 
 import duckdb
 import pytest
-from databases import connect
+from databases import EMBEDDED, SERVERS, connect
 from faults import (
     MODEL_TABLES,
     at_statement,
@@ -28,7 +28,8 @@ GROWING, STORING = "_classgini", "_ends"  # scratch tables that mark those stage
 
 
 def refused(engine):
-    engine.cursor("SELECT no_such_function(1)")
+    send = engine.connection.sql if engine.dialect.name == "spark" else engine.cursor
+    send("SELECT no_such_function(1)")
 
 
 def ctrl_c(engine):
@@ -68,8 +69,8 @@ def test_a_fault_at_every_statement(database, fault):
     db, (hook, raised) = database.db, FAULTS[fault]
     make_source(db)
     fit(db, depth=0)
-    # Making a table is slow on MySQL, so there it is every third statement, while the model is stored.
-    since, first, step = (STORING, int(fault == "error"), 3) if database.dialect == "mysql" else ("", 0, 1)
+    # Making a table is slow on MySQL and Spark, so there it is every third statement, while the model is stored.
+    since, first, step = (STORING, int(fault == "error"), 3) if database.dialect in ("mysql", "spark") else ("", 0, 1)
     statements = rehearse(db, since)
     outcomes = []
     for number in range(first, len(statements), step):
@@ -87,6 +88,16 @@ def test_a_fault_at_every_statement(database, fault):
             assert (fault, leaves) == ("error", NEW), statements[number]
     assert outcomes[0] == OLD
     assert outcomes == sorted(outcomes)  # one statement decides
+
+
+@pytest.mark.xdist_group("spark")
+@pytest.mark.parametrize("database", ["spark"], indirect=True)
+def test_a_view_that_spark_fails_to_drop_is_tried_again(database):
+    make_source(database.db)
+    with at_statement(2, before=refused, since="_sent") as statements:  # sent, copied into a stored table, dropped
+        fit(database.db)
+    assert statements[2].startswith("DROP VIEW")
+    assert database.tables() == MODEL_TABLES | {"t"}
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)
@@ -118,6 +129,7 @@ def test_half_a_model_cannot_be_committed_in_a_duckdb_transaction():
     assert stored_leaves(db) == OLD
 
 
+@pytest.mark.parametrize("database", EMBEDDED + SERVERS, indirect=True)  # a SparkSession would die with the job
 def test_kill_9_part_way(database, tmp_path):
     db = as_file(database, tmp_path)
     deciding = max(at for at, sql in enumerate(rehearse(db, STORING)) if sql.startswith(("COMMIT", "RENAME")))
@@ -181,6 +193,7 @@ def test_a_fault_while_predictions_replace_a_table(database):
         assert database.tables() == {"t", "scored"}
 
 
+@pytest.mark.spark
 def test_a_fault_while_a_model_is_dropped(database):
     db = database.db
     make_source(db)

@@ -30,6 +30,7 @@ def refused_before_the_work(db, message, **options):
     assert not any("_work " in sql for sql in statements)
 
 
+@pytest.mark.spark
 @pytest.mark.parametrize("name", ["m_nodes", "m_rows", "sqlcart_models"])
 def test_a_table_that_only_shares_a_name_is_kept(database, name):
     make_source(database.db)
@@ -38,6 +39,7 @@ def test_a_table_that_only_shares_a_name_is_kept(database, name):
     assert database.rows(f"SELECT * FROM {name}") == [(7,)]
 
 
+@pytest.mark.spark
 def test_a_table_put_in_place_of_ours_outlives_the_model(database):
     make_source(database.db)
     fit(database.db)
@@ -71,6 +73,7 @@ def test_a_temporary_table_that_hides_ours_is_refused(database):
     assert database.tables() == {"t"}
 
 
+@pytest.mark.spark
 def test_schema_says_where_results_go(database, request):
     db, schema = database.db, f"{database.name or 'the'}_results"
     make_source(db)
