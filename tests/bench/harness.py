@@ -5,6 +5,7 @@ import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -48,13 +49,22 @@ class Bench:
     folder: Path
     seed: int
     patience: float  # a run that takes longer than this is not repeated
+    rounds: int
+
+    def medians(self, *runs):
+        """The middle result of each, which is a tuple that starts with its seconds.
+
+        They take turns, so that a slow spell of the machine falls on them all.
+        """
+        results = [[run()] for run in runs]
+        for _ in range(self.rounds - 1):
+            for run, found in zip(runs, results, strict=True):
+                if found[0][0] <= self.patience:
+                    found.append(run())
+        return [statistics.median_low(found) for found in results]
 
     def median(self, run):
-        """The middle of three runs. `run` returns a tuple that starts with its seconds."""
-        results = [run()]
-        if results[0][0] <= self.patience:
-            results += [run(), run()]
-        return statistics.median_low(results)
+        return self.medians(run)[0]
 
     def table(self, workload, rows, task, db=None, **shape):
         """Put a workload in the table `t` of `db`, or of a DuckDB file that replaces the last one."""
@@ -66,10 +76,11 @@ class Bench:
 
     def race(self, label, job, *peers):
         """One row: sqlcart, then each peer with its time as a multiple of sqlcart's."""
-        own, peak, error = self.median(lambda: apart(measure, "sqlcart", job))
+        (own, peak, error), *others = self.medians(
+            *(partial(apart, measure, name, job) for name in ("sqlcart", *peers))
+        )
         cells = []
-        for peer in peers:
-            theirs, _, their_error = self.median(lambda peer=peer: apart(measure, peer, job))
+        for peer, (theirs, _, their_error) in zip(peers, others, strict=True):
             gap = their_error / error - 1
             quality = "" if abs(gap) < 5e-4 else f", error {gap:+.1%}"
             cells.append(f"{peer} {seconds(theirs)} (**{theirs / own:.1f}x**{quality})")

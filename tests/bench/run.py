@@ -115,9 +115,10 @@ if __name__ == "__main__":
     parser.add_argument(
         "--patience", type=float, default=10, help="Do not repeat a run that takes more seconds than this."
     )
+    parser.add_argument("--rounds", type=int, default=3, help="Give the median of this many runs.")
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES):
         parser.error(f"there is no suite {unknown.pop()}")
     with tempfile.TemporaryDirectory() as folder:
         for suite in [SUITES[name] for name in arguments.suites] or USUAL:
-            suite(Bench(Path(folder), arguments.seed, arguments.patience))
+            suite(Bench(Path(folder), arguments.seed, arguments.patience, arguments.rounds))
