@@ -30,7 +30,7 @@ def names(db):
 
 
 def make_source(db):
-    run(db, "CREATE TABLE t (x INTEGER, z INTEGER, y VARCHAR(9))", f"INSERT INTO t VALUES {', '.join(map(str, ROWS))}")
+    run(db, "CREATE TABLE t (x INTEGER, z INTEGER, y VARCHAR(99))", f"INSERT INTO t VALUES {', '.join(map(str, ROWS))}")
 
 
 def fit(db, depth=1, **options):

@@ -100,6 +100,15 @@ def test_a_view_that_spark_fails_to_drop_is_tried_again(database):
     assert database.tables() == MODEL_TABLES | {"t"}
 
 
+@pytest.mark.xdist_group("spark")
+@pytest.mark.parametrize("database", ["spark"], indirect=True)
+def test_ctrl_c_as_a_job_starts_leaves_no_tag_on_a_spark_session(database):
+    for number in range(3):
+        with at_statement(number, after=ctrl_c), pytest.raises(KeyboardInterrupt):
+            fit(database.db)
+        assert not database.db.sparkContext.getJobTags()
+
+
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)
 def test_a_fault_leaves_the_callers_transaction_usable(database):
     db = database.db

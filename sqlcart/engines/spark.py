@@ -117,8 +117,9 @@ class Spark(StagedEngine):
             warnings.filterwarnings("ignore", module="pyspark")
             with self.running("-- read the session's settings"):
                 self._scratch = Scratch(spark)
-                self._tags.add(self._tag)
             try:
+                with self.running("-- tag our jobs"):
+                    self._tags.add(self._tag)
                 yield
             finally:
                 with suppress(*self.driver_errors):
