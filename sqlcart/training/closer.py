@@ -31,8 +31,11 @@ def closer_looks(bins: Bins, query: Callable[..., Query]) -> Iterator[tuple[int,
         if not summary:
             return
         _, still_open, rows, *_ = zip(*summary, strict=True)
-        codes = {at: range(int(lowest), int(highest) + 1) for at, *_, lowest, highest in summary}
-        workspace.step("pool", _pool(bins, query, codes) if look == 1 else query("pool_again"))
+        if look == 1:
+            codes = {at: range(int(lowest), int(highest) + 1) for at, *_, lowest, highest in summary}
+            workspace.step("pool", _pool(bins, query, codes))
+        else:
+            workspace.step("pool", query("pool_again"))
         last = look == MOST_LOOKS or sum(rows) < max(SORTABLE_ROWS, SORTABLE_BIN * sum(still_open))
         if not last:
             workspace.table("parts", query("parts", stride=_STRIDE))
@@ -52,7 +55,7 @@ def _pool(bins: Bins, query: Callable[..., Query], attributes: dict[int, range])
         units = [(1 << bits, place) for bits in range(WIDEST.bit_length()) for place in range(1 << bits)]
         workspace.load("units", {"units": "INTEGER", "place": "INTEGER"}, units, key=["units"])
     per_node = CODES // min(bins.units[at] for at in attributes) + 1
-    slots = {"slots": per_node, "slot_type": "INTEGER" if (staged.classes + 1) * per_node < 2**31 else "BIGINT"}
+    slots = {"slots": per_node, "slot_type": "INTEGER" if (staged.most_leaves + 1) * per_node < 2**31 else "BIGINT"}
     workspace.table("open_codes", query("open_codes", codes=CODES, **slots), key=["slot", "attribute"])
     within = {
         at: f"t.code_{at} BETWEEN {codes[0]} AND {min(codes[-1], CODES)}" if len(codes) < NARROW_RANGE else "TRUE"

@@ -21,7 +21,7 @@ class Staged:
     plan: Plan
     binned: list[int] = field(default_factory=list)  # the attributes that have codes
     uses_bins: bool = False
-    classes: int = 0  # the most that the rows can come to have
+    most_leaves: int = 0  # of all the trees together, and so the highest `class` that a row can get
     weight: str | None = None  # the column of the rows' own weights
     split_weight: str | None = None  # the column that priors and losses altered, or `weight`
     saplings: list[Sapling] = field(default_factory=list)
@@ -52,9 +52,9 @@ def stage(
     staged.weight = "weight" if plan.weight else None
     staged.split_weight = "altered" if classes else staged.weight
     summed, values = _summed_columns(plan, bool(classes), options.missing == "surrogate"), _value_columns(plan)
-    staged.classes = len(saplings) * min(2**options.max_depth, plan.rows)
+    staged.most_leaves = len(saplings) * min(2**options.max_depth, plan.rows)
     slots = {
-        "class_type": "SMALLINT" if staged.classes < 2**15 else "INTEGER",  # every scan reads it
+        "class_type": "SMALLINT" if staged.most_leaves < 2**15 else "INTEGER",  # every scan reads it
         "code_type": "USMALLINT" if workspace.engine.unsigned else "SMALLINT",
         "c": Each(summed, definition=summed),
         "v": Each(values, definition=values),
