@@ -146,7 +146,7 @@ def test_the_tree_is_scikit_learns(criterion, seed):
 @pytest.mark.parametrize("criterion", ["gini", "entropy", "mse", "poisson"])
 @pytest.mark.parametrize("seed", seeds(3))
 def test_a_level_may_gain_nothing(criterion, seed, sqlite):
-    """No single split of a chequerboard gains anything, and rounding leaves the gains on either side of zero."""
+    """No single split of a chequerboard gains anything, so there is no lead by which to widen bins."""
     rng = np.random.default_rng(seed)
     a, b, c = np.indices((2, 2, 2)).reshape(3, -1).repeat(rng.integers(3, 30), axis=1)
     frame = pd.DataFrame({"a": a + 0.5, "b": b + 0.5, "c": c + 0.5, "y": 1 + (a ^ b ^ c)})
