@@ -1,7 +1,9 @@
 -- The bins that were not ruled out. Reads classgini, frontier and grains. One row per open bin, numbered in order.
 -- `unit` and `width` are those of histogram.sql, and mean nothing after the first look.
+-- `address` is a bin's one key, for fetching its rows. Given three, PostgreSQL may hash the rows rather than the bins.
 SELECT
   CAST(ROW_NUMBER() OVER (ORDER BY c.node NULLS FIRST, c.attribute NULLS FIRST, bin NULLS FIRST) AS INTEGER) AS number,
+  bin + (CAST(c.node AS DOUBLE) * $attributes + c.attribute) * $apart AS address,
   c.node, c.attribute, g.unit, GREATEST(f.width, g.unit) AS width, bin, bin_n, low,
   -- Parts per unit of value, to cut the bin into about the square root of its rows; 0 if the range is out of reach.
   CASE WHEN low < -1e100 OR high > 1e100 THEN 0 WHEN high - low < 1e-100 THEN 0

@@ -2,10 +2,9 @@
 SELECT o.number AS parent, o.low, o.scale, p.value, each_c(p.c)
 FROM (
   SELECT
-    t.class AS node, s.attribute, s.width, s.bits,
-    pick_j(s.attribute, t.code_j) AS code, pick_j(s.attribute, t.x_j) AS value, each_c(t.c)
+    s.origin, s.width, s.bits, pick_j(s.attribute, t.code_j) AS code, pick_j(s.attribute, t.x_j) AS value, each_c(t.c)
   FROM work AS t
   JOIN spans AS s ON s.node = t.class
 ) AS p
-JOIN open_bins AS o ON o.node = p.node AND o.attribute = p.attribute AND o.bin = CAST(p.code & -p.width AS DOUBLE)
-WHERE (p.bits >> (p.code >> 8)) % 2 = 1
+JOIN open_bins AS o ON o.address = p.origin + (p.code & -p.width)
+WHERE (p.bits >> (p.code >> 8)) % 2 > 0  -- with "= 1", PostgreSQL would plan for far too few rows

@@ -3,4 +3,4 @@
 SELECT o.number AS parent, o.low, o.scale, p.value, each_c(p.c)
 FROM parts AS p
 CROSS JOIN open_bins AS o  -- so spelt, SQLite keeps the rows as the outer loop
-WHERE o.bin = p.bin
+WHERE o.address = p.bin

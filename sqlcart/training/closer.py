@@ -26,7 +26,9 @@ def closer_looks(bins: Bins, query: Callable[..., Query]) -> Iterator[tuple[int,
     """Define `part_cells` for each look, to be added to `classgini`. Yields its number, and whether it is the last."""
     workspace = bins.staged.workspace
     for look in range(1, MOST_LOOKS + 1):
-        workspace.table("open_bins", query("open_bins", look=look - 1), key=["bin", "node", "attribute"])
+        apart = CODES if look == 1 else 0  # a part's number is its own already
+        open_bins = query("open_bins", look=look - 1, attributes=len(bins.staged.attributes), apart=apart)
+        workspace.table("open_bins", open_bins, key=["address"])
         summary = workspace.rows(query("open_summary"))
         if not summary:
             return
