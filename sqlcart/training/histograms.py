@@ -3,10 +3,10 @@
 import math
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import accumulate
 
-from sqlcart.templates import Each, Native, Query
+from sqlcart.templates import Each, Query
 from sqlcart.training.buds import Brief, Bud, among
 from sqlcart.training.candidates import Best
 from sqlcart.training.codes import CODES
@@ -21,6 +21,7 @@ WIDEST = 2048  # codes in a bin
 SAFE_LEAD = 4
 WIDEST_WEAK = 512
 BATCH = 7  # attributes to a scan
+BATCH_IN_ROWS = 10  # where a scan reads whole rows
 BATCH_WITH_EXTREMES = 3  # every grouping set then pays for the extremes of the whole batch
 _NO_EXTREME = "CAST(NULL AS DOUBLE)"
 
@@ -73,8 +74,8 @@ class Bins:
         columns = {"source": "INTEGER", "counted": "INTEGER", "sign": "DOUBLE", "node": "INTEGER", "width": "INTEGER"}
         workspace.load("transfers", columns, transfers, key=["source"])
 
-        within = among({source for source, counted, *_ in transfers if counted})
-        workspace.step("counts", self._counts(within, extremes=not inherit))
+        labels = {source for source, counted, *_ in transfers if counted}
+        workspace.step("counts", self._counts(labels, extremes=not inherit))
         parts = {"counts": 1} | ({"parents": 0} if inherit else {})
         workspace.table("histogram", self.statistics.query("grow/histogram", part=Each(parts, counted=parts)))
 
@@ -98,12 +99,14 @@ class Bins:
         divides = self.staged.workspace.engine.unsigned  # DuckDB also knows a quotient's range, so counts into an array
         return f"t.code_{at} // {unit}" if divides else f"t.code_{at} >> {unit.bit_length() - 1}"
 
-    def _counts(self, counted: Native, extremes: bool) -> Query:
+    def _counts(self, labels: Collection[int], extremes: bool) -> Query:
         """With `extremes`, also each bin's lowest and highest value."""
         engine, everything = self.staged.workspace.engine, range(len(self.staged.attributes))
+        counted = among(labels)
         if engine.groups_by_sets and not (extremes and engine.columnar):
             batches = self._batches(everything, extremes)
-            return self.statistics.query("grow/count_by_sets", batch=batches, counted=counted)
+            in_order = "ORDER BY t.class NULLS FIRST" if len(labels) > 1 and not engine.columnar else ""
+            return self.statistics.query("grow/count_by_sets", batch=batches, counted=counted, in_order=in_order)
         file, ends = (
             ("count_by_column", "CAST({}(t.x_j) AS DOUBLE)") if engine.scans_cheaply else ("count", "{}(value)")
         )
@@ -117,7 +120,7 @@ class Bins:
         )
 
     def _batches(self, attributes: range, extremes: bool) -> Each:
-        size = BATCH_WITH_EXTREMES if extremes else BATCH
+        size = BATCH_WITH_EXTREMES if extremes else BATCH if self.staged.workspace.engine.columnar else BATCH_IN_ROWS
         slots: dict[str, dict[int, str]] = defaultdict(dict)
         for first in attributes[::size]:
             batch = attributes[first : first + size]
