@@ -66,7 +66,7 @@ class Session(Validated):
     """How to use the database. None of this changes a tree."""
 
     schema: str | None = option(None, "text", "The schema that holds stored models and their tables.")
-    threads: int | None = option(None, "integer", "DuckDB only: the most threads to use.", low=1, high=4096)
+    threads: int | None = option(None, "integer", "DuckDB and PostgreSQL: the most cores to use.", low=1, high=4096)
     memory_limit: str | None = option(None, "text", "DuckDB only: spill to disk above this much memory, such as 1GB.")
     show_sql: bool = option(False, "flag", "Print each statement as it runs.")
     quiet: bool = option(False, "flag", "Print no notices or progress.")

@@ -49,7 +49,7 @@ class Engine(ABC):
     dialect: Dialect
     driver_errors: tuple[type[BaseException], ...]
     columnar: ClassVar[bool] = False  # reading one column costs far less than reading the row
-    updates_in_bulk: ClassVar[bool] = False  # an UPDATE is no quicker for changing fewer rows
+    updates_in_bulk = False  # an UPDATE is no quicker for changing fewer rows
     unsigned: ClassVar[bool] = False  # it has unsigned integers, and divides them faster than it shifts
     scans_cheaply: ClassVar[bool] = True  # twenty scans of a table beat one that is joined to twenty rows
     shared: ClassVar[bool] = True  # others may write while we read, so a source is copied before it is surveyed
@@ -106,7 +106,11 @@ class Engine(ABC):
             self.cursor(sql)
 
     def clean_up(self, *steps: str | Callable[[], None]) -> None:
-        """Statements or calls that put things back. Each gets a second try, and its error never hides the job's own."""
+        """Statements or calls that put things back. Each gets a second try, and its error never hides the job's own.
+
+        A Ctrl-C waits until they have all been tried.
+        """
+        interrupted = False
         for step in steps:
             attempt = partial(self.run, step) if isinstance(step, str) else step
             try:
@@ -114,8 +118,9 @@ class Engine(ABC):
             except (SqlcartError, KeyboardInterrupt) as fault:
                 with suppress(SqlcartError):
                     attempt()
-                if isinstance(fault, KeyboardInterrupt):
-                    raise
+                interrupted |= isinstance(fault, KeyboardInterrupt)
+        if interrupted:
+            raise KeyboardInterrupt
 
     def rows(self, sql: str) -> list[Row]:
         with self.running(sql):
@@ -137,6 +142,11 @@ class Engine(ABC):
     @contextmanager
     def session(self, settings: Session) -> Iterator[None]:
         """Apply the settings that a job needs, and put back afterwards whatever the connection had."""
+        yield
+
+    @contextmanager
+    def in_parallel(self, rows: int, schema: Sequence[str]) -> Iterator[None]:
+        """Arrange for several cores to work on this many rows. Scratch tables that are made inside may end with it."""
         yield
 
     @contextmanager
@@ -250,9 +260,11 @@ class Engine(ABC):
         self, name: str, columns: Mapping[str, str], rows: Iterable[Row], scratch: bool, key: Sequence[str] = ()
     ) -> None:
         """Make a table of `rows`. `columns` maps unquoted names to types. Times and decimals may come as text."""
-        declared = [f"{self.dialect.quote(column)} {self.dialect.type(type)}" for column, type in columns.items()]
-        self.run(f"CREATE {'TEMPORARY ' if scratch else ''}TABLE {name} ({', '.join(declared)})")
+        self.run(f"CREATE {'TEMPORARY ' if scratch else ''}TABLE {name} ({self.declared(columns)})")
         self.insert(name, columns, rows)
+
+    def declared(self, columns: Mapping[str, str]) -> str:
+        return ", ".join(f"{self.dialect.quote(column)} {self.dialect.type(type)}" for column, type in columns.items())
 
     @abstractmethod
     def insert(self, name: str, columns: Mapping[str, str], rows: Iterable[Row]) -> None:

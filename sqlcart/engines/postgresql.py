@@ -1,9 +1,9 @@
 """PostgreSQL, through psycopg."""
 
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 from zlib import crc32
 
@@ -15,6 +15,7 @@ from psycopg.rows import tuple_row
 from sqlcart.dialects import POSTGRES
 from sqlcart.engines import urls
 from sqlcart.engines.base import BATCH, DISK_FULL, LOCK_SECONDS, LOCKED, TOO_WIDE, Column, DatabaseError, Engine, Row
+from sqlcart.engines.postgresql_parallel import ParallelScratch, allowed_workers, setting
 from sqlcart.errors import SqlcartError
 from sqlcart.options import Session
 from sqlcart.tree.features import Kind
@@ -41,6 +42,7 @@ _SETTINGS = {
     "synchronize_seqscans": "off",  # these two keep predictions in the table's order
     "max_parallel_workers_per_gather": "0",
 }
+PARALLEL_ROWS = 100_000  # with fewer, workers take as long to start as they save
 _WORK_MEM_KB = 65_536
 _MOST_TEMP_PAGES = 131_072  # 1 GB
 _RELATIONS = (
@@ -69,6 +71,8 @@ class PostgreSQL(Engine):
     }
     _unread: Generator[Row, None, None] | None = None
     _made_scratch = _stored = False
+    _workers = 0
+    _parallel: ParallelScratch | None = None
 
     @classmethod
     def open(cls, url: str) -> Self:
@@ -131,10 +135,11 @@ class PostgreSQL(Engine):
                 stack.callback(self._end_autocommit)
                 self.connection.autocommit = True
             current = dict(map(tuple, self.rows("SELECT name, setting FROM pg_settings WHERE context = 'user'")))
+            self._workers = allowed_workers(current, settings.threads)
             changes = {name: value for name, value in self._wanted(current).items() if value != current[name]}
             if not self.owned:
-                stack.callback(self.clean_up, _setting({name: current[name] for name in changes}, inside))
-            self.run(_setting(changes, inside))
+                stack.callback(self.clean_up, setting(self, {name: current[name] for name in changes}, inside))
+            self.run(setting(self, changes, inside))
             yield
 
     @contextmanager
@@ -146,6 +151,22 @@ class PostgreSQL(Engine):
             yield
             if self._made_scratch and not self._stored:
                 self.run("ROLLBACK TO SAVEPOINT sqlcart_job")
+
+    @contextmanager
+    def in_parallel(self, rows: int, schema: Sequence[str]) -> Iterator[None]:
+        if rows >= PARALLEL_ROWS and self._workers:
+            [begin], _, rollback = self._unit_of_work()
+            scratch = ParallelScratch(self)
+            try:
+                self.run(begin)
+                if scratch.begin(self._workers, self._spelt(schema)):
+                    self._parallel, self.updates_in_bulk = scratch, True
+                    yield
+                    return
+            finally:
+                self._parallel, self.updates_in_bulk = None, False
+                self.clean_up(*rollback, partial(self.drop_scratch, scratch.unneeded_temporaries))
+        yield
 
     def _wanted(self, current: Mapping[str, str]) -> dict[str, str]:
         wanted = _SETTINGS | {
@@ -166,9 +187,28 @@ class PostgreSQL(Engine):
 
     def transaction_statements(self) -> tuple[list[str], list[str], list[str]]:
         self._stored = True
+        return self._unit_of_work()
+
+    def _unit_of_work(self) -> tuple[list[str], list[str], list[str]]:
         if self._status == TransactionStatus.IDLE:  # after waiting for a lock, we must see what its holder did
             return ["BEGIN ISOLATION LEVEL READ COMMITTED"], ["COMMIT"], ["ROLLBACK"]
         return self.savepoint_statements()
+
+    def clean_up(self, *steps: str | Callable[[], None]) -> None:
+        guarded = (
+            partial(self._guarded, step) if isinstance(step, str) and "SAVEPOINT" in step else step for step in steps
+        )
+        super().clean_up(*guarded)
+
+    def _guarded(self, statement: str) -> None:
+        """After a Ctrl-C, a savepoint may be unmade or released, and naming it would fail the caller's transaction."""
+        healthy = self._status == TransactionStatus.INTRANS
+        try:
+            self.run("SAVEPOINT sqlcart_guard; " * healthy + statement)  # which, if it works, ends the guard too
+        except DatabaseError:
+            if healthy:
+                self.run("ROLLBACK TO sqlcart_guard; RELEASE sqlcart_guard")
+            raise
 
     @contextmanager
     def lock(self, schema: Sequence[str], name: str) -> Iterator[None]:
@@ -270,24 +310,30 @@ class PostgreSQL(Engine):
     def create_scratch(self, name: str, select: str, key: Sequence[str] = ()) -> None:
         """Nothing analyses a temporary table unasked. It needs no index, as every join is hashed."""
         self._made_scratch = True
-        super().create_scratch(name, select)
+        (self._parallel.create_as if self._parallel else super().create_scratch)(name, select)
         self.run(f"ANALYZE {name}")
 
     def load(
         self, name: str, columns: Mapping[str, str], rows: Iterable[Row], scratch: bool, key: Sequence[str] = ()
     ) -> None:
-        super().load(name, columns, rows, scratch)
+        if scratch and self._parallel:
+            self._parallel.create(name, f"({self.declared(columns)})")
+            self.insert(name, columns, rows)
+        else:
+            super().load(name, columns, rows, scratch)
         if scratch:
             self.run(f"ANALYZE {name}")
 
     def update(self, name: str, statement: str) -> None:
         """With the old statistics, the planner would expect no rows in the new nodes, and sort them all."""
-        self.run(statement)
+        (self._parallel.update if self._parallel else super().update)(name, statement)
         reclaims = self._status == TransactionStatus.IDLE  # or each level would add a dead copy of every row that moved
         self.run(f"{'VACUUM ' * reclaims}ANALYZE {name}")
 
     def drop_scratch(self, names: Sequence[str]) -> None:
-        if names:
+        if self._parallel:
+            self._parallel.drop(names)
+        elif names:
             self.clean_up(f"DROP TABLE IF EXISTS {', '.join(names)}")
 
     def insert(self, name: str, columns: Mapping[str, str], rows: Iterable[Row]) -> None:
@@ -295,7 +341,3 @@ class PostgreSQL(Engine):
         with self.running(sql), self._cursor().copy(sql) as copy:
             for row in rows:
                 copy.write_row(row)
-
-
-def _setting(values: Mapping[str, str], local: bool) -> str:
-    return "SELECT " + ", ".join(f"set_config('{name}', '{value}', {local})" for name, value in values.items())

@@ -1,5 +1,6 @@
 """A whole fit: choose the columns, stage them, grow, and prune."""
 
+from contextlib import nullcontext
 from typing import Any, cast
 
 from sqlcart.errors import counted
@@ -50,15 +51,16 @@ def fit(
             folds = folds_needed(census, plan, options.folds, options.prune == "auto")
             saplings += map(sapling.for_fold, range(folds))
     uses_bins = plan.rows * len(saplings) >= BINNED_ROWS * len(kept) and not (full or coefficients)
-    staged = stage.stage(workspace, plan, saplings, criterion_name, uses_bins, options)
-    origin = source.origin
-    if origin.table or origin.file or origin.query:
-        origin.held_out, origin.checksum = options.validation_where, stage.checksum(staged)
+    with nullcontext() if options.keep_work else workspace.engine.in_parallel(plan.rows, workspace.schema):
+        staged = stage.stage(workspace, plan, saplings, criterion_name, uses_bins, options)
+        origin = source.origin
+        if origin.table or origin.file or origin.query:
+            origin.held_out, origin.checksum = options.validation_where, stage.checksum(staged)
 
-    criterion, splitter = learner(staged, criterion_name, loss, options.missing == "learn", min_leaf, full)
-    grow(criterion, splitter, options)
-    measure = pruning_measure(options, classifies)
-    choose_sizes(staged, options, criterion_name, loss, measure)
+        criterion, splitter = learner(staged, criterion_name, loss, options.missing == "learn", min_leaf, full)
+        grow(criterion, splitter, options)
+        measure = pruning_measure(options, classifies)
+        choose_sizes(staged, options, criterion_name, loss, measure)
     for sapling in kept:
         sapling.tree.classgini = pack_candidates(sapling.classgini)
 

@@ -1,0 +1,98 @@
+"""Scratch tables that PostgreSQL's parallel workers can read, as they cannot read temporary ones.
+
+These are unlogged tables, made in a transaction that is always rolled back. So no other session ever sees them, and
+they go when the job does, however it goes.
+"""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from itertools import count
+
+from sqlcart.engines.base import DatabaseError, Engine
+from sqlcart.engines.rewrite import update_as_select
+
+_WORKERS = "max_parallel_workers_per_gather"
+_SETTINGS = {
+    "parallel_tuple_cost": "0.001",  # groups are overestimated, and would seem too dear to gather
+    "enable_parallel_hash": "off",  # it needs more shared memory than a container may have
+}
+# GROUPING SETS cannot be split by rows. With no table large enough to split, a worker takes a whole UNION branch.
+_WHOLE_BRANCHES = {"min_parallel_table_scan_size": "1TB"}
+_COPYING = {_WORKERS: "1"}  # only the leader can write, and one worker keeps it busy
+_LONGEST_PAUSE_MS = 300_000  # far more than Python takes between two statements
+
+
+def allowed_workers(settings: Mapping[str, str], threads: int | None) -> int:
+    """None where the server cuts transactions short, or keeps scratch space apart from its data."""
+    impatient = 0 < int(settings["idle_in_transaction_session_timeout"]) < _LONGEST_PAUSE_MS
+    if impatient or int(settings.get("transaction_timeout", 0)) or settings["temp_tablespaces"]:
+        return 0
+    return min(threads - 1 if threads else int(settings[_WORKERS]), int(settings["max_parallel_workers"]))
+
+
+def setting(engine: Engine, values: Mapping[str, str], local: bool) -> str:
+    """The statement that changes these settings: for the session or, if `local`, for its transaction."""
+    calls = (f"set_config('{name}', {engine.dialect.text(value)}, {local})" for name, value in values.items())
+    return f"SELECT {', '.join(calls)}"
+
+
+class ParallelScratch:
+    """The tables of one such transaction."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.unneeded_temporaries: list[str] = []  # to drop again after the rollback, which brings them back
+        self._tables: set[str] = set()
+        token = os.urandom(4).hex()
+        self._spare_names = (f"sqlcart_{token}_spent_{number}" for number in count())
+
+    def begin(self, workers: int, schema: str | None) -> bool:
+        """False if the role cannot make such tables in `schema`, and the transaction has then failed."""
+        place = {"search_path": self.engine.dialect.quote(schema)} if schema else {}
+        try:
+            self._set(_SETTINGS | {_WORKERS: str(workers)} | place)
+            self.create(next(self._spare_names), "(x INTEGER)")
+        except DatabaseError:
+            return False
+        return True
+
+    def _set(self, values: Mapping[str, str]) -> None:
+        self.engine.run(setting(self.engine, values, local=True))
+
+    @contextmanager
+    def _using(self, values: Mapping[str, str]) -> Iterator[None]:
+        """After an error, the rollback puts them back."""
+        [before] = self.engine.rows("SELECT " + ", ".join(f"current_setting('{name}')" for name in values))
+        self._set(values)
+        yield
+        self._set(dict(zip(values, before, strict=True)))
+
+    def create(self, name: str, definition: str) -> None:
+        self.engine.run(f"CREATE UNLOGGED TABLE {name} {definition}")
+        self._tables.add(name)
+
+    def create_as(self, name: str, select: str) -> None:
+        with self._using(_WHOLE_BRANCHES) if "GROUPING SETS" in select else nullcontext():
+            self.create(name, f"AS {select}")
+
+    def update(self, name: str, statement: str) -> None:
+        """An UPDATE gets no workers, and no VACUUM here could clear its dead rows. So the table is written anew."""
+        updated = update_as_select(statement, self.engine.column_names(name))
+        with self._using(_COPYING):
+            self.engine.run(f"CREATE UNLOGGED TABLE {name}_next AS {updated}")
+        self._discard(name)
+        self.engine.run(f"ALTER TABLE {name}_next RENAME TO {name}")
+
+    def drop(self, names: Sequence[str]) -> None:
+        for name in names:
+            if name in self._tables:
+                self._discard(name)
+                self._tables.remove(name)
+            else:
+                self.unneeded_temporaries.append(name)
+                self.engine.run(f"DROP TABLE IF EXISTS {name}")
+
+    def _discard(self, name: str) -> None:
+        """TRUNCATE frees the space now. DROP would keep it, and two more locks, until the transaction ends."""
+        self.engine.run(f"TRUNCATE {name}; ALTER TABLE {name} RENAME TO {next(self._spare_names)}")
