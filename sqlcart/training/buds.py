@@ -50,6 +50,7 @@ class Bud:
     counted_at: tuple[float, float] = (0.0, 0.0)  # the weight and magnitude where its histogram was last counted
     width: int = 1  # codes per bin
     children: tuple["Bud", ...] = ()
+    child_counts: tuple[list[int], ...] = ()  # of each class on each side of the best split, if the search gave them
     extents: Any = None  # linear leaves: each attribute's range
 
     @property

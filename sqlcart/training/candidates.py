@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import Any, Self
 
 from msgspec import Struct
 
@@ -37,6 +38,13 @@ class Best(Scored):
     rank: int
     unrestricted: float  # the attribute's highest gain, legal or not
     lean: float  # for a surrogate: how much more of the low values' weight went left than right
+    left_sums: Sequence[float]  # of the components that are `Statistics.told`
+
+    @classmethod
+    def of(cls, row: Sequence[Any]) -> Self:
+        last = len(cls.__struct_fields__) - 1
+        fields: list[Any] = [*row[:last], row[last:]]
+        return cls(*fields)
 
 
 class Listed(Scored):
@@ -87,14 +95,28 @@ class Reader:
         return self._counts.get((node, attribute), 0)
 
     def candidate(self, row: Scored) -> Candidate:
-        node, at = row.node, row.attribute
+        at = row.attribute
         figures = int(row.n_left), int(row.n_right), max(row.impurity or 0.0, 0.0), max(float(row.gain), 0.0)
         if at not in self.categorical:
             threshold = None if row.next_low is None else self.attributes[at].threshold(row.high, row.next_low)
             return Candidate(at, threshold, None, None, bool(row.missing_left) if row.gaps else None, *figures)
+        left, right = self._sides(row)
+        return subset(at, left, right, *figures)
+
+    def _sides(self, row: Scored) -> tuple[list[int], list[int]]:
+        node, at = row.node, row.attribute
         if row.ordering == UNSORTED:
             order, mask = self._orders[node, at, 0], int(row.ordinal)
-            sides = ([code for place, code in enumerate(order) if mask >> place & 1 == bit] for bit in (1, 0))
-            return subset(at, next(sides), next(sides), *figures)
+            left, right = ([code for place, code in enumerate(order) if mask >> place & 1 == bit] for bit in (1, 0))
+            return left, right
         order, place = self._orders[node, at, row.ordering], self._places[node, at, row.ordering][row.ordinal]
-        return subset(at, order[:place], order[place:], *figures)
+        return order[:place], order[place:]
+
+    def class_counts(self, row: Best, split: Candidate, whole: Sequence[int]) -> tuple[list[int], list[int]]:
+        """On each side of `split`, which is the row's candidate, in a node that has the counts `whole`."""
+        left = [int(count) for count in row.left_sums]
+        if len(left) < len(whole):  # of two classes, only the second was summed
+            left.insert(0, int(row.n_left) - left[0])
+        right = [count - part for count, part in zip(whole, left, strict=True)]
+        turned = split.left and split.left[0] not in self._sides(row)[0]
+        return (right, left) if turned else (left, right)

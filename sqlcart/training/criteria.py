@@ -24,12 +24,14 @@ class Statistics:
     totals: dict[str, str]  # each statistic's aggregate; `n` is always there, and stands in for `w` if that is not
     columns: tuple[str, ...]  # of the work table, that the aggregates read
     components: tuple[int, ...] = (0,)  # the k of each s_k
+    told: tuple[int, ...] = ()  # those whose sum on a split's left side `finalgini` gives
 
     def query(self, file: str, **slots: Any) -> Query:
         common = {
             "stat": Each(self.totals, total=self.totals),
             "run": Each(name for name in self.totals if name != "q"),  # the macros need no running sum of q
             "k": Each(self.components),
+            "told": Each(self.told),
             "c": Each(self.columns),
             "mirror": "2" if self.components == (1,) else "1",
             "aliases": () if "w" in self.totals else (("w", "n"),),
@@ -85,14 +87,23 @@ class Classes(Criterion):
         terms = {"s_1": "y"} if mirrored else {f"s_{k}": f"CASE WHEN y = {k} THEN 1 ELSE 0 END" for k in self.classes}
         components = (1,) if mirrored else tuple(self.classes)
         columns = ("y", weight) if weight else ("y",)
-        self.statistics = Statistics(name, weighed(weight, **terms), columns, components)
+        told = components if staged.uses_bins and not weight else ()  # plain counts, and a scan that is worth saving
+        self.statistics = Statistics(name, weighed(weight, **terms), columns, components, told)
 
-    def measure(self, level: Sequence[Bud]) -> None:
+    def _tally(self, level: Sequence[Bud]) -> None:
+        if all(bud.node.counts for bud in level):
+            for bud in level:
+                bud.node.class_weights = list(map(float, bud.node.counts))
+            return
         found = class_weights(self.staged, "y", level)
         for bud in level:
-            node, sapling = bud.node, bud.sapling
             cells = [found[bud.label].get(k, (0, 0.0)) for k in self.classes]
-            node.counts, node.class_weights = [n for n, _ in cells], [weight for _, weight in cells]
+            bud.node.counts, bud.node.class_weights = [n for n, _ in cells], [weight for _, weight in cells]
+
+    def measure(self, level: Sequence[Bud]) -> None:
+        self._tally(level)
+        for bud in level:
+            node, sapling = bud.node, bud.sapling
             node.n, node.weight = sum(node.counts), math.fsum(node.class_weights)
             if not node.n:
                 continue

@@ -33,7 +33,9 @@ def grow(criterion: Criterion, splitter: Splitter, options: Options) -> None:
             level += _branch(bud, labels)
         nodes = 2 * labels - len(staged.saplings)
         limits.enforce(nodes, limits.NODES, "Too many nodes", "Lower --max-depth, or raise --min-samples-leaf.")
-        routing.route(staged, parents, "work")  # UPDATE
+        finished = depth + 1 == options.max_depth and all(bud.child_counts for bud in parents)
+        if options.keep_work or not finished:
+            routing.route(staged, parents, "work")  # UPDATE
         criterion.measure(level)
         if options.missing == "learn":
             _default_to_heavier(parents)
@@ -76,6 +78,8 @@ def _branch(bud: Bud, label: int) -> tuple[Bud, ...]:
     left, right = (bud.label, label) if winner.n_left > winner.n_right else (label, bud.label)
     bud.children = (bud.sapling.sprout(left, bud), bud.sapling.sprout(right, bud))
     bud.node.children = (bud.children[0].node.id, bud.children[1].node.id)
+    for child, counts in zip(bud.children, bud.child_counts, strict=False):
+        child.node.counts = counts
     return bud.children
 
 

@@ -67,7 +67,7 @@ class Search:
                 workspace.append("classgini", self._classgini(["part_cells"], look, bounded=not last))
 
         lean = "lean(c)" if self.for_surrogates else "0"
-        finalgini = [Best(*row) for row in workspace.rows(self.query("finalgini", lean=lean))]
+        finalgini = [Best.of(row) for row in workspace.rows(self.query("finalgini", lean=lean))]
         listing = []
         if staged.categorical or any(brief.points for brief in briefs):
             shown = Each(["s_0", "s_1"] if self.for_surrogates else [])
