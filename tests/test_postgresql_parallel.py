@@ -16,6 +16,7 @@ from random_tables import case, same_nodes, seeds
 from test_faults import FAULTS, ctrl_c
 
 import sqlcart
+from sqlcart.engines import postgresql_parallel
 
 pytestmark = pytest.mark.parametrize("server", ["postgresql"], indirect=True)
 
@@ -39,7 +40,7 @@ def db(server, monkeypatch):
 
 
 def grow(db, **options):
-    return fit(db, **{"keep_work": False, "gini_tables": "brief"} | options)
+    return fit(db, **{"keep_work": False, "gini_tables": "brief", "depth": 2} | options)
 
 
 def in_parallel(db, **options):
@@ -156,6 +157,17 @@ def test_space_is_freed_as_the_levels_go_by(db):
     assert not [name for name in names if "_spent_" in name]
 
 
+def test_a_level_takes_no_more_locks_than_is_allowed_for(db, monkeypatch):
+    monkeypatch.setattr("sqlcart.training.closer.SORTABLE_ROWS", 0)
+    monkeypatch.setattr("sqlcart.training.closer.SORTABLE_BIN", 0)
+    frame, options = case(2, rows=[300], max_depth=6, min_samples_leaf=1, missing="surrogate", prune="cv", folds=2)
+    frame["extra"] = np.random.default_rng(0).normal(size=len(frame))
+    options["features"].append("extra")
+    with at_statement(None) as statements:
+        sqlcart.fit(frame, "y", db=db, gini_tables="brief", store=False, quiet=True, **options)
+    assert 6 * 20 < sum(sql.startswith(UNLOGGED) for sql in statements) <= 6 * postgresql_parallel._TABLES_PER_LEVEL
+
+
 def test_tables_go_where_the_role_may_make_them(server, db):
     role, parts = server.name, urlsplit(server.url)
     db.execute(f"CREATE ROLE {role} LOGIN PASSWORD 'x'; GRANT SELECT ON t TO {role}")
@@ -181,6 +193,8 @@ def test_tables_go_where_the_role_may_make_them(server, db):
         ("search_path=pg_temp,public", {"store": False}, False),
         ("jit=on", {"threads": 1}, False),
         ("jit=on", {"keep_work": True}, False),
+        ("jit=on", {"depth": 30}, True),
+        ("jit=on", {"depth": 200}, False),
     ],
     ids=str,
 )

@@ -145,8 +145,8 @@ class Engine(ABC):
         yield
 
     @contextmanager
-    def in_parallel(self, rows: int, schema: Sequence[str]) -> Iterator[None]:
-        """Arrange for several cores to work on this many rows. Scratch tables that are made inside may end with it."""
+    def in_parallel(self, rows: int, levels: int, schema: Sequence[str]) -> Iterator[None]:
+        """Arrange for several cores to grow trees of this size. Scratch tables that are made inside may end with it."""
         yield
 
     @contextmanager

@@ -15,7 +15,7 @@ from psycopg.rows import tuple_row
 from sqlcart.dialects import POSTGRES
 from sqlcart.engines import urls
 from sqlcart.engines.base import BATCH, DISK_FULL, LOCK_SECONDS, LOCKED, TOO_WIDE, Column, DatabaseError, Engine, Row
-from sqlcart.engines.postgresql_parallel import ParallelScratch, allowed_workers, setting
+from sqlcart.engines.postgresql_parallel import ParallelScratch, parallel_settings, setting
 from sqlcart.errors import SqlcartError
 from sqlcart.options import Session
 from sqlcart.tree.features import Kind
@@ -66,12 +66,13 @@ class PostgreSQL(Engine):
         "No space left": DISK_FULL,
         **dict.fromkeys(["lists can have at most", "tables can have at most", "row is too big"], TOO_WIDE),
         "temp_file_limit": "The job needs more temporary space than the server's temp_file_limit allows.",
-        "out of shared memory": "The open transaction holds too many locks. Commit it, and run this again.",
+        "out of shared memory": "The server has no locks left. Commit any open transaction, or give --threads 1.",
         "lock timeout": LOCKED,
     }
     _unread: Generator[Row, None, None] | None = None
     _made_scratch = _stored = False
-    _workers = 0
+    _server: Mapping[str, str]  # its settings, before the job's own
+    _threads: int | None
     _parallel: ParallelScratch | None = None
 
     @classmethod
@@ -134,8 +135,8 @@ class PostgreSQL(Engine):
             elif not self.connection.autocommit:
                 stack.callback(self._end_autocommit)
                 self.connection.autocommit = True
-            current = dict(map(tuple, self.rows("SELECT name, setting FROM pg_settings WHERE context = 'user'")))
-            self._workers = allowed_workers(current, settings.threads)
+            current = dict(map(tuple, self.rows("SELECT name, setting FROM pg_settings")))
+            self._server, self._threads = current, settings.threads
             changes = {name: value for name, value in self._wanted(current).items() if value != current[name]}
             if not self.owned:
                 stack.callback(self.clean_up, setting(self, {name: current[name] for name in changes}, inside))
@@ -153,20 +154,20 @@ class PostgreSQL(Engine):
                 self.run("ROLLBACK TO SAVEPOINT sqlcart_job")
 
     @contextmanager
-    def in_parallel(self, rows: int, schema: Sequence[str]) -> Iterator[None]:
-        if rows >= PARALLEL_ROWS and self._workers:
+    def in_parallel(self, rows: int, levels: int, schema: Sequence[str]) -> Iterator[None]:
+        if rows >= PARALLEL_ROWS and (settings := parallel_settings(self._server, self._threads, levels)):
             [begin], _, rollback = self._unit_of_work()
             scratch = ParallelScratch(self)
             try:
                 self.run(begin)
-                if scratch.begin(self._workers, self._spelt(schema)):
+                if scratch.begin(settings, self._spelt(schema)):
                     self._parallel, self.updates_in_bulk = scratch, True
                     yield
                     return
             finally:
                 self._parallel, self.updates_in_bulk = None, False
                 self.clean_up(*rollback, partial(self.drop_scratch, scratch.unneeded_temporaries))
-        yield
+        yield  # with temporary tables, also when the role turned out to be allowed no others
 
     def _wanted(self, current: Mapping[str, str]) -> dict[str, str]:
         wanted = _SETTINGS | {

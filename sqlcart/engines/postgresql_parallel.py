@@ -13,22 +13,32 @@ from sqlcart.engines.base import DatabaseError, Engine
 from sqlcart.engines.rewrite import update_as_select
 
 _WORKERS = "max_parallel_workers_per_gather"
-_SETTINGS = {
-    "parallel_tuple_cost": "0.001",  # groups are overestimated, and would seem too dear to gather
-    "enable_parallel_hash": "off",  # it needs more shared memory than a container may have
-}
 # GROUPING SETS cannot be split by rows. With no table large enough to split, a worker takes a whole UNION branch.
 _WHOLE_BRANCHES = {"min_parallel_table_scan_size": "1TB"}
 _COPYING = {_WORKERS: "1"}  # only the leader can write, and one worker keeps it busy
 _LONGEST_PAUSE_MS = 300_000  # far more than Python takes between two statements
+_TABLES_PER_LEVEL = 40  # with surrogates; each holds one of the server's locks until the transaction ends
+_SHARE_OF_LOCKS = 0.2
 
 
-def allowed_workers(settings: Mapping[str, str], threads: int | None) -> int:
-    """None where the server cuts transactions short, or keeps scratch space apart from its data."""
-    impatient = 0 < int(settings["idle_in_transaction_session_timeout"]) < _LONGEST_PAUSE_MS
-    if impatient or int(settings.get("transaction_timeout", 0)) or settings["temp_tablespaces"]:
-        return 0
-    return min(threads - 1 if threads else int(settings[_WORKERS]), int(settings["max_parallel_workers"]))
+def parallel_settings(server: Mapping[str, str], threads: int | None, levels: int) -> dict[str, str]:
+    """For such a transaction, given the server's own. Empty where it could do no good, or might do harm."""
+    workers = min(threads - 1 if threads else int(server[_WORKERS]), int(server["max_parallel_workers"]))
+    locks = int(server["max_locks_per_transaction"]) * int(server["max_connections"])
+    unsuited = (
+        0 < int(server["idle_in_transaction_session_timeout"]) < _LONGEST_PAUSE_MS,
+        int(server.get("transaction_timeout", 0)),
+        server["temp_tablespaces"],  # scratch space is meant to stay off the data's disk
+        levels * _TABLES_PER_LEVEL > locks * _SHARE_OF_LOCKS,
+    )
+    if not workers or any(unsuited):
+        return {}
+    return {
+        _WORKERS: str(workers),
+        "parallel_setup_cost": str(max(float(server["parallel_setup_cost"]), 1)),  # at 0, they may restart for each row
+        "parallel_tuple_cost": "0.001",  # groups are overestimated, and would seem too dear to gather
+        "enable_parallel_hash": "off",  # it needs more shared memory than a container may have
+    }
 
 
 def setting(engine: Engine, values: Mapping[str, str], local: bool) -> str:
@@ -47,11 +57,11 @@ class ParallelScratch:
         token = os.urandom(4).hex()
         self._spare_names = (f"sqlcart_{token}_spent_{number}" for number in count())
 
-    def begin(self, workers: int, schema: str | None) -> bool:
+    def begin(self, settings: dict[str, str], schema: str | None) -> bool:
         """False if the role cannot make such tables in `schema`, and the transaction has then failed."""
         place = {"search_path": self.engine.dialect.quote(schema)} if schema else {}
         try:
-            self._set(_SETTINGS | {_WORKERS: str(workers)} | place)
+            self._set(settings | place)
             self.create(next(self._spare_names), "(x INTEGER)")
         except DatabaseError:
             return False

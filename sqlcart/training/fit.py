@@ -51,7 +51,8 @@ def fit(
             folds = folds_needed(census, plan, options.folds, options.prune == "auto")
             saplings += map(sapling.for_fold, range(folds))
     uses_bins = plan.rows * len(saplings) >= BINNED_ROWS * len(kept) and not (full or coefficients)
-    with nullcontext() if options.keep_work else workspace.engine.in_parallel(plan.rows, workspace.schema):
+    cores = workspace.engine.in_parallel(plan.rows, options.max_depth, workspace.schema)
+    with nullcontext() if options.keep_work else cores:
         staged = stage.stage(workspace, plan, saplings, criterion_name, uses_bins, options)
         origin = source.origin
         if origin.table or origin.file or origin.query:
