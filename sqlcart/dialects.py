@@ -39,6 +39,7 @@ class Dialect:
     nanoseconds: str = ""
     infinite_times: bool = False
     uniform: str = "RANDOM()"
+    has_bit: str = ""  # whether a long constant, in hex, has a 1 at a position from the left, where that is cheap
 
     def type(self, name: str) -> str:
         return self.types.get(name, name)
@@ -199,6 +200,7 @@ POSTGRES = Dialect(
     days="({x} - DATE '1970-01-01')",
     microseconds="CAST(EXTRACT(EPOCH FROM {x}) * 1000000 AS BIGINT)",
     infinite_times=True,
+    has_bit="GET_BIT(X'{digits}', {at}) > 0",
 )
 MYSQL = Dialect(
     "mysql",

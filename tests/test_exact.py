@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pytest
+from faults import at_statement
 from oracle import Oracle
 from random_tables import case, categories, same_nodes, seeds
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -57,6 +58,26 @@ def test_every_engine_takes_every_look(seed, database, monkeypatch):
     frame, options = case(22_000 + seed, rows=[500], max_depth=2)
     frame["extra"] = np.random.default_rng(seed).normal(size=len(frame))
     check(frame, options | {"features": [*options["features"], "extra"]}, database.db)
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+@pytest.mark.parametrize("seed", seeds(6))
+def test_screening_keeps_every_row_of_an_open_bin(seed, database, monkeypatch):
+    monkeypatch.setattr(closer, "SCREENED_ATTRIBUTES", 0)
+    monkeypatch.setattr(histograms, "BINS_PER_ROOT_ROW", [0.3, 1.5, 40][seed % 3])
+    frame, options = case(23_000 + seed, rows=[300], max_depth=3)
+    frame["extra"] = np.random.default_rng(seed).normal(size=len(frame))
+    check(frame, options | {"features": [*options["features"], "extra"]}, database.db)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_childrens_counts_come_from_the_split_whichever_way_it_is_turned(classes, database):
+    """Sides of equal size, with the first category on the side that is sorted last."""
+    frame = pd.DataFrame({"c": [*"aaabbbcccddd"] * 10, "y": [*f"11100011{'02'[classes - 2]}001"] * 10})
+    options = {"features": ["c"], "criterion": "gini", "max_depth": 2, "min_samples_leaf": 20, "prune": "none"}
+    with at_statement(None) as statements:
+        assert list(check(frame, options, database.db).nodes.n[:3]) == [120, 60, 60]
+    assert sum(sql.startswith("UPDATE") for sql in statements) == 1
 
 
 @pytest.mark.parametrize("seed", seeds(4))

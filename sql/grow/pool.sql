@@ -5,6 +5,7 @@ FROM (
     s.origin, s.width, s.bits, pick_j(s.attribute, t.code_j) AS code, pick_j(s.attribute, t.x_j) AS value, each_c(t.c)
   FROM work AS t
   JOIN spans AS s ON s.node = t.class
+  WHERE $screen
 ) AS p
 JOIN open_bins AS o ON o.address = p.origin + (p.code & -p.width)
 WHERE (p.bits >> (p.code >> 8)) % 2 > 0  -- with "= 1", PostgreSQL would plan for far too few rows

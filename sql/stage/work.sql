@@ -10,8 +10,8 @@ SELECT
   each_j(CAST(
     CASE
       WHEN e.x_j <= $low_end THEN 0
-      WHEN e.x_j >= $high_end THEN $top
       WHEN e.x_j < $middle THEN $low_base - $low_reach / (e.x_j - $low_pole)
+      WHEN e.x_j >= $high_end THEN $top
       ELSE $high_base - $high_reach / (e.x_j - $high_pole)
     END AS $code_type) AS code_j),
   each_v($definition AS v)

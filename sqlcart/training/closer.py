@@ -1,8 +1,9 @@
 """Cut up the bins that were not ruled out, until what is left is single values."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from sqlcart.templates import Each, Query
+from sqlcart.templates import Each, Native, Query
 from sqlcart.training.codes import CODES
 from sqlcart.training.histograms import WIDEST, Bins
 
@@ -10,6 +11,8 @@ MOST_LOOKS = 4
 SORTABLE_ROWS = 30_000  # with more rows than this in open bins, cutting them again is cheaper than sorting
 SORTABLE_BIN = 12  # unless the bins average fewer rows than this
 NARROW_RANGE = CODES // 3  # testing for a range of codes pays if it is narrower than this
+SCREENED_ATTRIBUTES = 4  # for each node
+_MARKS = 2 ** CODES.bit_length()  # where the last bin ends, however wide
 _VALUES = {"rows": "pool", "parent": "parent", "keys": "parent, value", "bin": "value", "low": "value", "high": "value"}
 _STRIDE = 2.0**21  # more parts than any bin is cut into; times a bin's number, it is still exact in a double
 _PARTS = {
@@ -22,7 +25,7 @@ _PARTS = {
 }
 
 
-def closer_looks(bins: Bins, query: Callable[..., Query]) -> Iterator[tuple[int, bool]]:
+def closer_looks(bins: Bins, query: Callable[..., Query], nodes: int) -> Iterator[tuple[int, bool]]:
     """Define `part_cells` for each look, to be added to `classgini`. Yields its number, and whether it is the last."""
     workspace = bins.staged.workspace
     for look in range(1, MOST_LOOKS + 1):
@@ -35,7 +38,7 @@ def closer_looks(bins: Bins, query: Callable[..., Query]) -> Iterator[tuple[int,
         _, still_open, rows, *_ = zip(*summary, strict=True)
         if look == 1:
             codes = {at: range(int(lowest), int(highest) + 1) for at, *_, lowest, highest in summary}
-            workspace.step("pool", _pool(bins, query, codes))
+            workspace.step("pool", _pool(bins, query, codes, nodes))
         else:
             workspace.step("pool", query("pool_again"))
         last = look == MOST_LOOKS or sum(rows) < max(SORTABLE_ROWS, SORTABLE_BIN * sum(still_open))
@@ -47,12 +50,23 @@ def closer_looks(bins: Bins, query: Callable[..., Query]) -> Iterator[tuple[int,
             return
 
 
-def _pool(bins: Bins, query: Callable[..., Query], attributes: dict[int, range]) -> Query:
+def _screen(bins: Bins) -> Native:
+    """Is the row `t` in any open bin? Where few nodes have many attributes open, asking is quicker than joining."""
+    workspace = bins.staged.workspace
+    marks: dict[int, int] = defaultdict(int)
+    for at, first, width in workspace.rows(Query("grow/open_ranges", {})):
+        marks[at] |= (2**width - 1) << (_MARKS - int(first) - width)
+    digits = {at: f"{bits:0{_MARKS // 4}x}" for at, bits in marks.items()}
+    return Native(" OR ".join(workspace.dialect.has_bit.format(digits=digits[at], at=f"t.code_{at}") for at in marks))
+
+
+def _pool(bins: Bins, query: Callable[..., Query], attributes: dict[int, range], nodes: int) -> Query:
     """The rows behind the open bins, from the work table. Each attribute comes with the codes that they range over."""
     staged, workspace = bins.staged, bins.staged.workspace
     if not workspace.engine.scans_cheaply:
         workspace.table("spans", query("spans"), key=["node"])
-        return query("pool", j=Each(attributes))
+        screens = workspace.dialect.has_bit and len(attributes) >= SCREENED_ATTRIBUTES * nodes
+        return query("pool", j=Each(attributes), screen=_screen(bins) if screens else "TRUE")
     if "units" not in workspace:
         units = [(1 << bits, place) for bits in range(WIDEST.bit_length()) for place in range(1 << bits)]
         workspace.load("units", {"units": "INTEGER", "place": "INTEGER"}, units, key=["units"])

@@ -63,7 +63,7 @@ class Search:
         if self._needs_subsets(briefs):
             self._try_subsets()
         if staged.binned:
-            for look, last in closer_looks(self.bins, self.query):
+            for look, last in closer_looks(self.bins, self.query, len(briefs)):
                 workspace.append("classgini", self._classgini(["part_cells"], look, bounded=not last))
 
         lean = "lean(c)" if self.for_surrogates else "0"

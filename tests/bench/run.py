@@ -85,18 +85,22 @@ def linear(bench):
         bench.race(f"{label}, depth 3", Job(db, "regression", 3, 100, options={"leaf": "linear"}), "linear-tree")
 
 
+def postgresql(bench):
+    """The server in SQLCART_TEST_POSTGRESQL. It replaces the table `t` there."""
+    print_header("PostgreSQL", *COLUMNS)
+    db = os.environ["SQLCART_TEST_POSTGRESQL"]
+    for rows, label in ((100_000, "100k"), (1_000_000, "1M")):
+        for task in ("regression", "classification"):
+            bench.race(f"{label}, {task}", Job(bench.table("dense", rows, task, db), task), "scikit-learn")
+    bench.race("1M, classification, temporary tables", Job(db, "classification", options={"threads": 1}))
+
+
 def engines(bench):
-    """SQLite, and the servers in SQLCART_TEST_POSTGRESQL and SQLCART_TEST_MYSQL. It replaces their table `t`."""
+    """SQLite, and the server in SQLCART_TEST_MYSQL. It replaces the table `t` there."""
     print_header("Other engines", *COLUMNS)
-    for name, db, peers in (
-        ("PostgreSQL", os.environ.get("SQLCART_TEST_POSTGRESQL"), ["scikit-learn"]),
-        ("SQLite", str(bench.folder / "bench.sqlite"), []),
-        ("MySQL", os.environ.get("SQLCART_TEST_MYSQL"), []),
-    ):
+    for name, db in (("SQLite", str(bench.folder / "bench.sqlite")), ("MySQL", os.environ.get("SQLCART_TEST_MYSQL"))):
         for rows, label in ((100_000, "100k"), (1_000_000, "1M")) if db else ():
-            bench.race(
-                f"{name}, {label}", Job(bench.table("dense", rows, "classification", db), "classification"), *peers
-            )
+            bench.race(f"{name}, {label}", Job(bench.table("dense", rows, "classification", db), "classification"))
 
 
 def spark(bench):
@@ -104,12 +108,12 @@ def spark(bench):
 
 
 USUAL = (small, dense, large, flights, awkward, linear, scoring, features)
-SUITES = {suite.__name__: suite for suite in (*USUAL, huge, engines, spark)}
+SUITES = {suite.__name__: suite for suite in (*USUAL, huge, postgresql, engines, spark)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)}. Default: all but the last three."
+        "suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)}. Default: all but the last four."
     )
     parser.add_argument("--seed", type=int, default=7)
     parser.add_argument(
