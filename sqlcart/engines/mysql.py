@@ -180,7 +180,7 @@ class MySQL(MySQLSession, StagedEngine):
     def load(
         self, name: str, columns: Mapping[str, str], rows: Iterable[Row], scratch: bool, key: Sequence[str] = ()
     ) -> None:
-        declared = [f"{self.dialect.quote(column)} {self.dialect.type(type)}" for column, type in columns.items()]
+        declared = [self.declared(columns)]
         if key:  # a later CREATE INDEX would commit
             declared.append(f"KEY ({', '.join(map(self.dialect.quote, key))})")
         if scratch:
