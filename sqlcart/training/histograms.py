@@ -22,7 +22,7 @@ SAFE_LEAD = 4
 WIDEST_WEAK = 512
 BATCH = 7  # attributes to a scan
 BATCH_IN_ROWS = 10  # where a scan reads whole rows
-BATCH_WITH_EXTREMES = 3  # every grouping set then pays for the extremes of the whole batch
+BATCH_WITH_EXTREMES = 2  # every grouping set then pays for the extremes of the whole batch
 _NO_EXTREME = "CAST(NULL AS DOUBLE)"
 
 
@@ -105,8 +105,10 @@ class Bins:
         counted = among(labels)
         if engine.groups_by_sets and not (extremes and engine.columnar):
             batches = self._batches(everything, extremes)
-            in_order = "ORDER BY t.class NULLS FIRST" if len(labels) > 1 and not engine.columnar else ""
-            return self.statistics.query("grow/count_by_sets", batch=batches, counted=counted, in_order=in_order)
+            in_order = "" if engine.columnar else "ORDER BY t.class NULLS FIRST"
+            several = {"node": "node", "key": Each(["node"]), "in_order": in_order}
+            nodes = several if len(labels) > 1 else {"node": min(labels), "key": Each(), "in_order": ""}
+            return self.statistics.query("grow/count_by_sets", batch=batches, counted=counted, **nodes)
         file, ends = (
             ("count_by_column", "CAST({}(t.x_j) AS DOUBLE)") if engine.scans_cheaply else ("count", "{}(value)")
         )
