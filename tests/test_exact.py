@@ -80,6 +80,29 @@ def test_childrens_counts_come_from_the_split_whichever_way_it_is_turned(classes
     assert sum(sql.startswith("UPDATE") for sql in statements) == 1
 
 
+def test_a_regression_measures_only_its_root_and_its_leaves(database):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": rng.normal(size=400), "c": categories(rng, 400, 5)})
+    frame["y"] = 1e9 + np.sin(3 * frame.a) - frame.c.isin(["c00", "c03"]) + rng.normal(size=400) / 3
+    frame.loc[rng.random(400) < 0.1, ["a", "c"]] = None
+    options = {"features": ["a", "c"], "criterion": "mse", "max_depth": 4, "min_samples_leaf": 5, "prune": "none"}
+    with at_statement(None) as statements:
+        assert check(frame, options, database.db).nodes.depth.max() == 4
+    assert sum("MIN(y)" in sql for sql in statements) == 2
+
+
+@pytest.mark.parametrize("wobble", [0, 1e-6])
+@pytest.mark.parametrize("seed", seeds(8))
+def test_rounding_never_decides_whether_a_child_is_pure(seed, wobble, sqlite):
+    """The last rows lie at the centre, so nothing but rounding is left of their sums once the others are taken away."""
+    rng = np.random.default_rng(seed)
+    far = rng.normal(1e3, 50, 100)
+    frame = pd.DataFrame({"a": np.arange(260) + 0.5, "y": [*far, *-far, *wobble * rng.normal(size=60)]})
+    options = {"features": ["a"], "criterion": "mse", "max_depth": 3, "min_samples_leaf": 10, "prune": "none"}
+    nodes = check(frame, options, sqlite).nodes
+    assert list(nodes.n[nodes.stop_reason == "pure"]) == ([] if wobble else [60])
+
+
 @pytest.mark.parametrize("seed", seeds(4))
 def test_an_attribute_that_looked_weak_can_still_win(seed, database, monkeypatch):
     """`late` gains nothing at the root, so its bins are widened just before it decides both children."""

@@ -32,5 +32,5 @@ SELECT
   CASE WHEN left_n >= $min_leaf AND total_n - left_n >= $min_leaf AND allowed(left)
     AND (next_low IS NOT NULL OR (missing_left = 0 AND total_n - left_n = gaps)) THEN 1 ELSE 0 END AS legal,
   gain, (impurity(total) - gain) / NULLIF(total_w, 0) AS impurity,
-  CAST($bound AS DOUBLE) AS bound, each_run(bin_run, before_run), each_told(left_s_told)
+  CAST($bound AS DOUBLE) AS bound, each_run(bin_run, before_run), each_told(left_told)
 FROM scored

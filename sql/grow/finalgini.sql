@@ -9,7 +9,7 @@ WITH best AS (
 contenders AS (
   SELECT
     c.node, c.attribute, c.ordering, c.ordinal, c.missing_left, c.gaps, c.high, c.next_low, c.n_left, c.n_right,
-    c.impurity, c.gain, $lean AS lean, b.unrestricted, f.listed, each_told(c.left_s_told),
+    c.impurity, c.gain, $lean AS lean, b.unrestricted, f.listed, each_told(c.left_told),
     FLOOR((MAX(b.gain) OVER (PARTITION BY c.node) - b.gain) / f.tolerance + 1e-3) AS behind,
     -- A split is here once per look that reached it, and the last look knows its neighbouring values.
     ROW_NUMBER() OVER (
@@ -28,6 +28,6 @@ ranked AS (
 )
 SELECT
   node, attribute, ordering, ordinal, missing_left, gaps, high, next_low, n_left, n_right, impurity, gain,
-  ranking, unrestricted, lean, each_told(left_s_told)
+  ranking, unrestricted, lean, each_told(left_told)
 FROM ranked
 WHERE ranking = 1 OR listed = 1

@@ -32,7 +32,7 @@ judged AS (
 SELECT
   node, attribute, look, ordering, ordinal, missing_left, gaps, places, bin, low, high, next_low, n_left, n_right,
   legal, gain, impurity, CASE WHEN stays = 1 THEN COALESCE(bound, to_beat) END AS bound,
-  each_run(bin_run, before_run), each_told(left_s_told)
+  each_run(bin_run, before_run), each_told(left_told)
 FROM judged AS c
 -- Of the others, finalgini may want an attribute's best, and the listing every category, and a few points or
 -- (with points < 0) all of them.

@@ -28,5 +28,5 @@ SELECT
   CASE WHEN left_n >= $min_leaf AND total_n - left_n >= $min_leaf AND allowed(left) THEN 1 ELSE 0 END AS legal,
   -- Impurity and gain add up to the same for every split of the same rows.
   gain, cut_impurity + (cut_gain - gain) / total_w AS impurity,
-  CAST(NULL AS DOUBLE) AS bound, each_run(left_run AS bin_run, 0 AS before_run), each_told(left_s_told)
+  CAST(NULL AS DOUBLE) AS bound, each_run(left_run AS bin_run, 0 AS before_run), each_told(left_told)
 FROM (SELECT s.*, gain(left) AS gain FROM sides AS s) AS scored

@@ -50,7 +50,8 @@ class Bud:
     counted_at: tuple[float, float] = (0.0, 0.0)  # the weight and magnitude where its histogram was last counted
     width: int = 1  # codes per bin
     children: tuple["Bud", ...] = ()
-    child_counts: tuple[list[int], ...] = ()  # of each class on each side of the best split, if the search gave them
+    sums: Sequence[float] = ()  # each statistic over its rows, once measured or told by its parent's split
+    child_sums: tuple[list[float], ...] = ()  # the same on each side of the best split, if the search told them
     extents: Any = None  # linear leaves: each attribute's range
 
     @property

@@ -38,7 +38,7 @@ class Best(Scored):
     rank: int
     unrestricted: float  # the attribute's highest gain, legal or not
     lean: float  # for a surrogate: how much more of the low values' weight went left than right
-    left_sums: Sequence[float]  # of the components that are `Statistics.told`
+    left_sums: Sequence[float]  # of the statistics that are `Statistics.told`
 
     @classmethod
     def of(cls, row: Sequence[Any]) -> Self:
@@ -112,11 +112,9 @@ class Reader:
         order, place = self._orders[node, at, row.ordering], self._places[node, at, row.ordering][row.ordinal]
         return order[:place], order[place:]
 
-    def class_counts(self, row: Best, split: Candidate, whole: Sequence[int]) -> tuple[list[int], list[int]]:
-        """On each side of `split`, which is the row's candidate, in a node that has the counts `whole`."""
-        left = [int(count) for count in row.left_sums]
-        if len(left) < len(whole):  # of two classes, only the second was summed
-            left.insert(0, int(row.n_left) - left[0])
-        right = [count - part for count, part in zip(whole, left, strict=True)]
+    def side_sums(self, row: Best, split: Candidate, whole: Sequence[float]) -> tuple[list[float], list[float]]:
+        """The statistics on each side of `split`, which is the row's candidate, in a node whose own are `whole`."""
+        left = [float(part) for part in (row.n_left, *row.left_sums)]
+        right = [total - part for total, part in zip(whole, left, strict=True)]
         turned = split.left and split.left[0] not in self._sides(row)[0]
         return (right, left) if turned else (left, right)

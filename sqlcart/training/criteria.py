@@ -24,12 +24,12 @@ class Statistics:
     totals: dict[str, str]  # each statistic's aggregate; `n` is always there, and stands in for `w` if that is not
     columns: tuple[str, ...]  # of the work table, that the aggregates read
     components: tuple[int, ...] = (0,)  # the k of each s_k
-    told: tuple[int, ...] = ()  # those whose sum on a split's left side `finalgini` gives
+    told: tuple[str, ...] = ()  # the statistics whose sum on a split's left side `finalgini` gives, beside its rows
 
     def query(self, file: str, **slots: Any) -> Query:
         common = {
             "stat": Each(self.totals, total=self.totals),
-            "run": Each(name for name in self.totals if name != "q"),  # the macros need no running sum of q
+            "run": Each(name for name in self.totals if name != "q" or name in self.told),  # no macro needs that of q
             "k": Each(self.components),
             "told": Each(self.told),
             "c": Each(self.columns),
@@ -58,6 +58,7 @@ def class_weights(staged: Staged, column: str, buds: Sequence[Bud]) -> dict[int,
 
 class Criterion(ABC):
     statistics: Statistics
+    reads_leaves = True  # so the rows of the deepest level need their classes too
 
     def __init__(self, staged: Staged) -> None:
         self.staged = staged
@@ -66,6 +67,9 @@ class Criterion(ABC):
     @abstractmethod
     def measure(self, level: Sequence[Bud]) -> None:
         """Fill in each new node from its rows: size, impurity, prediction and risk."""
+
+    def finish(self) -> None:  # noqa: B027
+        """Make good any figures that `measure` only estimated, now that the trees are grown."""
 
     def leads(self, bud: Bud) -> list[int]:
         """The components by whose rate categories are sorted. If there is one, the best subset is a cut."""
@@ -79,7 +83,7 @@ class Criterion(ABC):
 class Classes(Criterion):
     """Gini or entropy."""
 
-    def __init__(self, staged: Staged, name: str, loss: Loss | None) -> None:
+    def __init__(self, staged: Staged, name: str, loss: Loss | None, tells: bool) -> None:
         super().__init__(staged)
         self.name, self.loss = name, loss
         self.classes = range(len(staged.plan.target.feature.levels))
@@ -87,18 +91,22 @@ class Classes(Criterion):
         terms = {"s_1": "y"} if mirrored else {f"s_{k}": f"CASE WHEN y = {k} THEN 1 ELSE 0 END" for k in self.classes}
         components = (1,) if mirrored else tuple(self.classes)
         columns = ("y", weight) if weight else ("y",)
-        told = components if staged.uses_bins and not weight else ()  # plain counts, and a scan that is worth saving
-        self.statistics = Statistics(name, weighed(weight, **terms), columns, components, told)
+        self.statistics = Statistics(name, weighed(weight, **terms), columns, components, tuple(terms) * tells)
+        self.reads_leaves = not tells
 
     def _tally(self, level: Sequence[Bud]) -> None:
-        if all(bud.node.counts for bud in level):
+        if all(bud.sums for bud in level):
             for bud in level:
-                bud.node.class_weights = list(map(float, bud.node.counts))
+                n, *counts = bud.sums
+                if len(counts) < len(self.classes):  # of two classes, only the second was summed
+                    counts.insert(0, n - counts[0])
+                bud.node.counts, bud.node.class_weights = list(map(int, counts)), list(map(float, counts))
             return
         found = class_weights(self.staged, "y", level)
         for bud in level:
             cells = [found[bud.label].get(k, (0, 0.0)) for k in self.classes]
             bud.node.counts, bud.node.class_weights = [n for n, _ in cells], [weight for _, weight in cells]
+            bud.sums = [sum(bud.node.counts), *(bud.node.counts[k] for k in self.statistics.components)]
 
     def measure(self, level: Sequence[Bud]) -> None:
         self._tally(level)
@@ -142,56 +150,3 @@ def _gini(weights: Sequence[float]) -> float:
 def _entropy(weights: Sequence[float]) -> float:
     whole = math.fsum(weights)
     return math.fsum(part * math.log2(whole / part) for part in weights if part)
-
-
-class Numbers(Criterion):
-    """Squared error or Poisson deviance, about each node's mean."""
-
-    def __init__(self, staged: Staged, name: str) -> None:
-        super().__init__(staged)
-        self.name, weight = name, staged.weight
-        if name == "mse":
-            totals, columns = weighed(weight, s_0="z", q="z * z"), ["z"]
-        else:
-            totals = weighed(weight, s_0="y", q="z") | {"m": "SUM(CASE WHEN y > 0 THEN 1 ELSE 0 END)"}
-            columns = ["y", "z"]
-        self.statistics = Statistics(name, totals, (*columns, *filter(None, [weight])))
-
-    def measure(self, level: Sequence[Bud]) -> None:
-        for last_try in (False, False, True):
-            self._measure(level)
-            level = [bud for bud in level if bud.magnitude > WELL_CENTRED * bud.total and bud.node.value != bud.centre]
-            if last_try or not level:
-                return
-            for bud in level:
-                bud.centre = bud.node.value
-            self.workspace.load(
-                "centres", {"node": "INTEGER", "centre": "DOUBLE"}, [(bud.label, bud.centre) for bud in level], ["node"]
-            )
-            self.workspace.update("work", self.statistics.query("grow/recentre"))
-
-    def _measure(self, level: Sequence[Bud]) -> None:
-        by_label = {bud.label: bud for bud in level}
-        query = self.statistics.query("grow/measure_numbers", among=among(by_label))
-        for label, low, high, *figures in self.workspace.rows(query):
-            if (bud := by_label.get(label)) is None:
-                continue
-            sums, node = dict(zip(self.statistics.totals, map(float, figures), strict=True)), bud.node
-            node.n = int(sums["n"])
-            node.weight = node.split_weight = weight = sums.get("w", sums["n"])
-            mean = sums["s_0"] / weight
-            if low == high:
-                node.value, bud.total, bud.magnitude = low + 0.0, 0.0, 0.0
-            else:
-                node.value = min(max(bud.centre + mean if self.name == "mse" else mean, low), high)
-                off_centre = mean * mean if self.name == "mse" else _deviance(mean, bud.centre)
-                bud.total, bud.magnitude = max(sums["q"] - weight * off_centre, 0.0), sums["q"]
-                bud.noise = 1e-15 * sums["s_0"] if self.name == "poisson" else 0.0
-            node.risk, node.impurity = bud.total, bud.total / weight
-
-    def spread(self, bud: Bud) -> float:
-        return math.sqrt(bud.node.impurity * (bud.node.value if self.name == "poisson" else 1)) or 1.0
-
-
-def _deviance(mean: float, rate: float) -> float:
-    return (mean * math.log(mean / rate) if mean > 0 and rate > 0 else 0.0) - mean + rate

@@ -10,8 +10,9 @@ from sqlcart.templates import Native, Query
 from sqlcart.training import costs, stage
 from sqlcart.training.advice import advice
 from sqlcart.training.census import folds_needed, plant, take_census
-from sqlcart.training.criteria import Classes, Criterion, Numbers
+from sqlcart.training.criteria import Classes, Criterion
 from sqlcart.training.grow import grow
+from sqlcart.training.numbers import Numbers
 from sqlcart.training.roles import assign_roles
 from sqlcart.training.select import choose_sizes, pruning_measure
 from sqlcart.training.splitter import ConstantSplitter, Splitter
@@ -100,7 +101,9 @@ def learner(
 
         linear = Linear(staged)
         return linear, LinearSplitter(linear, learn, min_leaf, full)
-    criterion = Classes(staged, name, loss) if staged.plan.target.categorical else Numbers(staged, name)
+    # A split's own sums tell what its children hold, if it places every row and none is weighted. That saves a scan.
+    tells = staged.uses_bins and learn and not staged.split_weight
+    criterion = Classes(staged, name, loss, tells) if staged.plan.target.categorical else Numbers(staged, name, tells)
     return criterion, ConstantSplitter(criterion, learn, min_leaf, full)
 
 

@@ -33,7 +33,7 @@ def grow(criterion: Criterion, splitter: Splitter, options: Options) -> None:
             level += _branch(bud, labels)
         nodes = 2 * labels - len(staged.saplings)
         limits.enforce(nodes, limits.NODES, "Too many nodes", "Lower --max-depth, or raise --min-samples-leaf.")
-        finished = depth + 1 == options.max_depth and all(bud.child_counts for bud in parents)
+        finished = depth + 1 == options.max_depth and not criterion.reads_leaves
         if options.keep_work or not finished:
             routing.route(staged, parents, "work")  # UPDATE
         criterion.measure(level)
@@ -42,6 +42,7 @@ def grow(criterion: Criterion, splitter: Splitter, options: Options) -> None:
         if "held" in workspace:
             routing.route(staged, parents, "held")
         workspace.tidy()
+    criterion.finish()
 
 
 def _may_split(bud: Bud, splitter: Splitter, options: Options) -> bool:
@@ -78,8 +79,8 @@ def _branch(bud: Bud, label: int) -> tuple[Bud, ...]:
     left, right = (bud.label, label) if winner.n_left > winner.n_right else (label, bud.label)
     bud.children = (bud.sapling.sprout(left, bud), bud.sapling.sprout(right, bud))
     bud.node.children = (bud.children[0].node.id, bud.children[1].node.id)
-    for child, counts in zip(bud.children, bud.child_counts, strict=False):
-        child.node.counts = counts
+    for child, sums in zip(bud.children, bud.child_sums, strict=False):
+        child.sums = sums
     return bud.children
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from sqlcart.templates import Each, Query
 from sqlcart.training.buds import Bud, among
-from sqlcart.training.criteria import Numbers
 from sqlcart.training.least_squares import Array, fit_line, squared_errors
+from sqlcart.training.numbers import Numbers
 from sqlcart.training.stage import Staged
 from sqlcart.tree.nodes import Line
 
@@ -29,7 +29,7 @@ class Window(NamedTuple):
 
 class Linear(Numbers):
     def __init__(self, staged: Staged) -> None:
-        super().__init__(staged, "mse")
+        super().__init__(staged, "mse", tells=False)
         self.terms = range(len(staged.plan.regressors or []))
         factors = ["", *(f"u_{i}" for i in self.terms), "u_y"]
         weight = "weight" if staged.weight else ""

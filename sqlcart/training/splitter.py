@@ -71,8 +71,8 @@ class ConstantSplitter(Splitter):
                 sorted_exactly = len(brief.leads) == 1 and row.unrestricted <= best.improvement + brief.tolerance
                 best.exact = sorted_exactly or reader.categories(row.node, row.attribute) <= ALL_SUBSETS
                 best.rank, best.gap = row.rank, gap_between(row.high, row.next_low) if row.rank == 1 else 0.0
-            if row.rank == 1 and row.left_sums and self.learn:  # else surrogates place some of the rows
-                brief.bud.child_counts = reader.class_counts(row, best, brief.bud.node.counts)
+            if row.rank == 1 and row.left_sums:
+                brief.bud.child_sums = reader.side_sums(row, best, brief.bud.sums)
             brief.bud.node.finalgini.append(best)
 
         listed: dict[int, list[Candidate]] = {label: [] for label, brief in briefs.items() if brief.listed}
