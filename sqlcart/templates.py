@@ -84,11 +84,11 @@ def _arguments(text: str, start: int) -> tuple[list[str], int]:
     raise ValueError(f"unbalanced brackets in: {text}")
 
 
-def _pick(selector: str, choices: Sequence[tuple[str, str]]) -> str:
+def pick(selector: str, choices: Sequence[tuple[str, str]]) -> str:
     """The choice whose item is `selector`. A long list is halved, so a row meets only a few comparisons."""
     if len(choices) > 5:
         half = len(choices) // 2
-        low, high = _pick(selector, choices[:half]), _pick(selector, choices[half:])
+        low, high = pick(selector, choices[:half]), pick(selector, choices[half:])
         return f"CASE WHEN {selector} < {choices[half][0]} THEN {low} ELSE {high} END"
     whens = " ".join(f"WHEN {item} THEN {choice}" for item, choice in choices)
     return f"CASE {selector} {whens} END" if choices else "NULL"
@@ -110,7 +110,7 @@ def _repeat(how: str, index: str, items: Each, arguments: list[str], expand: Cal
         filled = _SLOT.sub(lambda match, slots=slots: slots.get(match[1], match[0]), body)  # type: ignore[misc]
         parts.append(expand(_rename(filled, {index: item})))
     if how == "pick":
-        return _pick(selector, [(item, part) for (item, _), part in zip(items, parts, strict=True)])
+        return pick(selector, [(item, part) for (item, _), part in zip(items, parts, strict=True)])
     if how == "sum_over":
         return f"({_joined(parts, ' + ', 50, '({})'.format) or 0})"
     if how == "union_over":

@@ -33,6 +33,7 @@ class Workspace:
         self._made = 0
         self._tables: dict[str, str] = {}
         self._steps: dict[str, Query] = {}
+        self._deferred: dict[str, str] = {}  # what to read in place of a table
         self._unneeded: list[str] = []
         self._cleanup = ExitStack()
 
@@ -66,7 +67,7 @@ class Workspace:
             for name in (name for name in steps if reads.count(name) > 1):
                 self.table(name, self._steps[name])
                 return self.sql(query)
-        return templates.finish(templates.transpile(portable, self.dialect.name), late, self._tables)
+        return templates.finish(templates.transpile(portable, self.dialect.name), late, self._tables | self._deferred)
 
     def rows(self, query: Query) -> list[Row]:
         return self.engine.rows(self.sql(query))
@@ -99,9 +100,22 @@ class Workspace:
 
     def update(self, logical: str, query: Query) -> None:
         """Run an UPDATE that is written for the table `work` on the table `logical`."""
+        if self.defers(logical):
+            self.table(logical, f"SELECT * FROM {self._deferred[logical]} AS t")
+            self.tidy()
         text, late = templates.expand(query)
         portable = templates.transpile(text, self.dialect.name)
         self.engine.update(self[logical], templates.finish(portable, late, self._tables | {"work": self[logical]}))
+
+    def defer(self, logical: str, column: str, value: str) -> None:
+        """Set a column without writing it: until the next `update`, each read works out `value` from the stored row."""
+        name = self[logical]
+        columns = (f"{value} AS {each}" if each == column else each for each in self.engine.column_names(name))
+        self._deferred[logical] = f"(SELECT {', '.join(columns)} FROM {name})"
+        self.engine.analyse(name, value)
+
+    def defers(self, logical: str) -> bool:
+        return logical in self._deferred
 
     def rename(self, logical: str, new: str) -> None:
         self.drop(new)
@@ -111,6 +125,7 @@ class Workspace:
         """Let go of tables or steps. `tidy` frees their space."""
         for logical in logicals:
             self._steps.pop(logical, None)
+            self._deferred.pop(logical, None)
             if logical in self._tables:
                 self._unneeded.append(self._tables.pop(logical))
 

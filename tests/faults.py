@@ -54,10 +54,10 @@ def stored_leaves(db):
 
 
 @contextmanager
-def at_statement(number, before=None, after=None, since=""):
+def at_statement(number, before=None, after=None, since="", each=None):
     """Call `before(engine)` or `after(engine)` around that statement, counting from the first that holds `since`.
 
-    Yields the list of the statements counted so far.
+    `each(engine, sql)` is called before every statement. Yields the list of the statements counted so far.
     """
     running, seen = Engine.running, []
 
@@ -67,6 +67,8 @@ def at_statement(number, before=None, after=None, since=""):
             seen.append(sql)
         here = len(seen) - 1 == number
         with running(engine, sql):
+            if each:
+                each(engine, sql)
             if here and before:
                 before(engine)
             yield

@@ -12,16 +12,18 @@ import pytest
 from databases import connect
 from faults import MODEL_TABLES, at_statement, fit, in_a_process, make_source
 from oracle import Oracle
-from random_tables import case, same_nodes, seeds
+from random_tables import case, features, same_nodes, seeds
 from test_faults import FAULTS, ctrl_c
 
 import sqlcart
-from sqlcart.engines import postgresql_parallel
+from sqlcart.engines import postgresql_scratch
+from sqlcart.training import walk
 
 pytestmark = pytest.mark.parametrize("server", ["postgresql"], indirect=True)
 
 UNLOGGED = "CREATE UNLOGGED TABLE"
-REWRITTEN = "_work_next AS"
+ROUTED = "CREATE STATISTICS"  # once a level, while `class` is a CASE
+REWRITTEN = "_next AS"
 EAGER = "SET parallel_setup_cost = 0; SET min_parallel_table_scan_size = 0"  # workers even for a few rows
 SETTINGS = "SELECT name, setting FROM pg_settings ORDER BY name"
 
@@ -46,7 +48,7 @@ def grow(db, **options):
 def in_parallel(db, **options):
     with at_statement(None) as statements:
         assert grow(db, **options).evaluate("t").accuracy == 1
-    return any(REWRITTEN in sql for sql in statements)
+    return any(ROUTED in sql for sql in statements)
 
 
 def scratch(connection):
@@ -59,6 +61,26 @@ def test_workers_find_the_best_split(seed, db):
     frame, options = case(70_000 + seed, max_depth=3)
     model = sqlcart.fit(frame, "y", db=db, gini_tables="brief", store=False, quiet=True, **options)
     Oracle(frame, "y", **options).check(model)
+
+
+@pytest.mark.parametrize(("limit", "value"), [("DEEPEST", 12), ("DEEPEST", 2), ("LONGEST", 300), ("LONGEST", 0)])
+@pytest.mark.parametrize("seed", seeds(3))
+def test_rows_walk_down_a_small_tree_and_are_rewritten_after_that(seed, limit, value, db, monkeypatch):
+    """Gaps go either way or make the split, and some thresholds are ranks or infinite."""
+    monkeypatch.setattr(walk, limit, value)
+    rng = np.random.default_rng(seed)
+    frame, signal = features(rng, 400, ["normal", "letters", "few", "scales"], gaps=True)
+    frame["long"] = 2**60 + rng.integers(0, 5000, 400)
+    frame.loc[rng.random(400) < 0.1, "normal_0"] = rng.choice([-np.inf, np.inf])
+    options = {"features": list(frame.columns), "max_depth": 5, "min_samples_leaf": 8, "prune": "none"}
+    options["gini_tables"] = "brief"
+    frame["y"] = signal + 2 * (frame.long % 2**60 > 2000)
+    with at_statement(None) as statements:
+        found = sqlcart.fit(frame, "y", db=db, store=False, quiet=True, **options)
+    same_nodes(found, sqlcart.fit(frame, "y", quiet=True, **options))
+    walked, rewritten = (sum(mark in sql for sql in statements) for mark in (ROUTED, REWRITTEN))
+    assert walked + rewritten == 5
+    assert walked in {12: [5], 2: [2], 300: [1, 2, 3], 0: [0]}[value]
 
 
 @pytest.mark.parametrize(
@@ -79,23 +101,25 @@ def test_workers_grow_the_tree_that_duckdb_does(options, db):
     same_nodes(sqlcart.fit(frame, "y", db=db, **options), sqlcart.fit(frame, "y", **options))
 
 
-def test_a_large_table_is_counted_fetched_and_rewritten_by_workers(server):
-    """With the server's own settings."""
+@pytest.mark.parametrize(("deepest", "more"), [(walk.DEEPEST, set()), (0, {"work_next"})])
+def test_a_large_table_is_counted_fetched_and_rewritten_by_workers(server, deepest, more, monkeypatch):
+    """Also with little memory, cells must be hashed: sorting the rows for each attribute takes far longer."""
+    monkeypatch.setattr(walk, "DEEPEST", deepest)
     columns = ", ".join(f"RANDOM() AS x{at}" for at in range(12))
-    rows = f"SELECT {columns} FROM generate_series(1, 120000)"
+    rows = f"SELECT {columns} FROM generate_series(1, 250000)"
     server.db.execute(f"SELECT SETSEED(0); CREATE TABLE t AS SELECT *, x0 + x1 > 2 * RANDOM() AS y FROM ({rows}) AS r")
-    running, gathered = sqlcart.engines.Engine.running, set()
+    plans = {}
 
-    def explained(engine, sql):
-        if sql.startswith(UNLOGGED) and " AS " in sql and "Gather" in str(engine.cursor(f"EXPLAIN {sql}").fetchall()):
-            gathered.add(sql.split()[3].split("_", 2)[2])
-        return running(engine, sql)
+    def explain(engine, sql):
+        if sql.startswith(UNLOGGED) and " AS " in sql:
+            table = sql.split()[3].split("_", 2)[2]
+            plans[table] = plans.get(table, "") + str(engine.cursor(f"EXPLAIN {sql}").fetchall())
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sqlcart.engines.Engine, "running", explained)
-        found = grow(server.url, depth=2, prune="none")
-    assert gathered >= {"histogram", "histogram_v1", "parts", "work_next"}
-    same_nodes(found, grow(server.url, depth=2, prune="none", threads=1))
+    with at_statement(None, each=explain):
+        found = grow(f"{server.url}?options={quote('-c hash_mem_multiplier=1')}", depth=3, prune="none")
+    assert all("Gather" in plans[table] for table in {"histogram", "histogram_v1", "parts"} | more)
+    assert not any("MixedAggregate" in plan for plan in plans.values())
+    same_nodes(found, grow(server.url, depth=3, prune="none", threads=1))
 
 
 def test_others_see_no_tables_and_may_even_truncate_the_source(server, db):
@@ -105,22 +129,25 @@ def test_others_see_no_tables_and_may_even_truncate_the_source(server, db):
         other.execute("SET lock_timeout = 1000; TRUNCATE t")
 
     seen = []
-    with closing(connect(server.url)) as other, at_statement(0, after=look, since=REWRITTEN):
+    with closing(connect(server.url)) as other, at_statement(0, after=look, since=ROUTED):
         assert grow(db).fitted.trees[0].root.n == 12
     assert seen == [0]
 
 
 @pytest.mark.parametrize("in_transaction", [False, True])
 @pytest.mark.parametrize("fault", [*FAULTS, "early_ctrl_c"])
-def test_a_fault_at_any_statement_leaves_the_connection_as_it_was(server, db, fault, in_transaction):
+def test_a_fault_at_any_statement_leaves_the_connection_as_it_was(server, db, fault, in_transaction, monkeypatch):
+    monkeypatch.setattr(walk, "DEEPEST", 1)  # so that one level is walked, and the next rewritten
+    db.execute("UPDATE t SET y = 'c' WHERE x > 9")
     hook, raised = (FAULTS | {"early_ctrl_c": ({"before": ctrl_c}, KeyboardInterrupt)})[fault]
     db.execute("BEGIN;" * in_transaction + "CREATE TABLE pending AS SELECT 1 AS x")
     before, status = db.execute(SETTINGS).fetchall(), db.info.transaction_status
     with at_statement(None) as statements:
-        grow(db, store=False)
+        grow(db, depth=3, store=False)
+    assert any(REWRITTEN in sql for sql in statements)
     for number in range(fault == "error" and in_transaction, len(statements)):  # nothing undoes a failed SAVEPOINT
         with at_statement(number, **hook), suppress(raised):
-            grow(db, store=False)
+            grow(db, depth=3, store=False)
         assert db.info.transaction_status == status, statements[number]
         assert not scratch(db), statements[number]
         assert db.execute(SETTINGS).fetchall() == before, statements[number]
@@ -130,7 +157,7 @@ def test_a_fault_at_any_statement_leaves_the_connection_as_it_was(server, db, fa
 
 def grow_and_die(url):
     lower_the_threshold(pytest.MonkeyPatch().setattr)
-    with at_statement(0, after=lambda _: os.kill(os.getpid(), signal.SIGKILL), since=REWRITTEN):
+    with at_statement(0, after=lambda _: os.kill(os.getpid(), signal.SIGKILL), since=ROUTED):
         grow(url)
 
 
@@ -142,12 +169,13 @@ def test_a_killed_job_leaves_no_tables(server, db):
     assert not scratch(db)
 
 
-def test_space_is_freed_as_the_levels_go_by(db):
+def test_space_is_freed_as_the_levels_go_by(db, monkeypatch):
     def weigh(engine):
         filled = "relname ~ '^sqlcart_' AND relpersistence = 'u' AND pg_relation_size(oid) > 0"
         names.extend(name for (name,) in engine.rows(f"SELECT relname FROM pg_class WHERE {filled}"))
 
     names = []
+    monkeypatch.setattr(walk, "DEEPEST", 1)
     db.execute("UPDATE t SET y = x::TEXT")
     with at_statement(None) as statements:
         grow(db, depth=4, store=False)
@@ -165,7 +193,7 @@ def test_a_level_takes_no_more_locks_than_is_allowed_for(db, monkeypatch):
     options["features"].append("extra")
     with at_statement(None) as statements:
         sqlcart.fit(frame, "y", db=db, gini_tables="brief", store=False, quiet=True, **options)
-    assert 6 * 20 < sum(sql.startswith(UNLOGGED) for sql in statements) <= 6 * postgresql_parallel._TABLES_PER_LEVEL
+    assert 6 * 20 < sum(sql.startswith(UNLOGGED) for sql in statements) <= 6 * postgresql_scratch._TABLES_PER_LEVEL
 
 
 def test_tables_go_where_the_role_may_make_them(server, db):

@@ -267,14 +267,3 @@ def test_a_result_left_half_read_does_not_jam_the_connection(server):
         next(unread)
         assert workspace.engine.rows("SELECT 7") == [(7,)]
     assert ask(server.db, "SELECT 8") == [(8,)]
-
-
-@only_postgresql
-@pytest.mark.parametrize(("cache", "buffers"), [("32MB", "8MB"), ("1GB", "128MB"), ("64GB", "1GB")])
-def test_temporary_buffers_suit_the_size_of_the_server(server, cache, buffers):
-    db = f"{server.url}?options={quote(f'-c effective_cache_size={cache}')}"
-    query = (
-        "SELECT x, CASE WHEN x = 1 THEN current_setting('temp_buffers') ELSE '' END AS y FROM generate_series(1, 2) x"
-    )
-    model = sqlcart.fit(query=query, target="y", db=db, prune="none", store=False, quiet=True)
-    assert buffers in set(model.nodes.prediction)

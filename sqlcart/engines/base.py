@@ -49,7 +49,6 @@ class Engine(ABC):
     dialect: Dialect
     driver_errors: tuple[type[BaseException], ...]
     columnar: ClassVar[bool] = False  # reading one column costs far less than reading the row
-    updates_in_bulk = False  # an UPDATE is no quicker for changing fewer rows
     unsigned: ClassVar[bool] = False  # it has unsigned integers, and divides them faster than it shifts
     scans_cheaply: ClassVar[bool] = True  # twenty scans of a table beat one that is joined to twenty rows
     shared: ClassVar[bool] = True  # others may write while we read, so a source is copied before it is surveyed
@@ -66,6 +65,16 @@ class Engine(ABC):
         self.label = label  # for messages; never holds a password
         self.in_memory = False  # a database of our own that ends with the job
         self.reporter = Reporter(quiet=True)
+
+    @property
+    def updates_in_bulk(self) -> bool:
+        """An UPDATE is no quicker for changing fewer rows."""
+        return False
+
+    @property
+    def defers_updates(self) -> bool:
+        """Working a column out at each scan is quicker than an UPDATE of it."""
+        return False
 
     # Running statements
 
@@ -252,6 +261,9 @@ class Engine(ABC):
     def update(self, name: str, statement: str) -> None:
         """Run an `UPDATE name AS t SET column = ... FROM other WHERE ...` of one column of a scratch table."""
         self.run(statement)
+
+    def analyse(self, name: str, expression: str) -> None:  # noqa: B027
+        """Tell the planner about the values of an expression on a scratch table, which will be read like a column."""
 
     def drop_scratch(self, names: Sequence[str]) -> None:
         self.clean_up(*(f"DROP TABLE IF EXISTS {name}" for name in names))

@@ -15,7 +15,7 @@ from psycopg.rows import tuple_row
 from sqlcart.dialects import POSTGRES
 from sqlcart.engines import urls
 from sqlcart.engines.base import BATCH, DISK_FULL, LOCK_SECONDS, LOCKED, TOO_WIDE, Column, DatabaseError, Engine, Row
-from sqlcart.engines.postgresql_parallel import ParallelScratch, parallel_settings, setting
+from sqlcart.engines.postgresql_scratch import ParallelScratch, Scratch, parallel_settings, setting
 from sqlcart.errors import SqlcartError
 from sqlcart.options import Session
 from sqlcart.tree.features import Kind
@@ -44,7 +44,7 @@ _SETTINGS = {
 }
 PARALLEL_ROWS = 100_000  # with fewer, workers take as long to start as they save
 _WORK_MEM_KB = 65_536
-_MOST_TEMP_PAGES = 131_072  # 1 GB
+_EXPRESSION_STATISTICS = 14_00_00  # the first version that has them
 _RELATIONS = (
     "SELECT c.relname, c.relkind = 'v' FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace "
     "WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')"
@@ -73,7 +73,18 @@ class PostgreSQL(Engine):
     _made_scratch = _stored = False
     _server: Mapping[str, str]  # its settings, before the job's own
     _threads: int | None
-    _parallel: ParallelScratch | None = None
+
+    def __init__(self, connection: Any, owned: bool, label: str) -> None:
+        super().__init__(connection, owned, label)
+        self._scratch = Scratch(self)
+
+    @property
+    def updates_in_bulk(self) -> bool:
+        return self._scratch.copies
+
+    @property
+    def defers_updates(self) -> bool:
+        return self._scratch.copies and int(self._server["server_version_num"]) >= _EXPRESSION_STATISTICS
 
     @classmethod
     def open(cls, url: str) -> Self:
@@ -157,15 +168,15 @@ class PostgreSQL(Engine):
     def in_parallel(self, rows: int, levels: int, schema: Sequence[str]) -> Iterator[None]:
         if rows >= PARALLEL_ROWS and (settings := parallel_settings(self._server, self._threads, levels)):
             [begin], _, rollback = self._unit_of_work()
-            scratch = ParallelScratch(self)
+            usual, scratch = self._scratch, ParallelScratch(self)
             try:
                 self.run(begin)
                 if scratch.begin(settings, self._spelt(schema)):
-                    self._parallel, self.updates_in_bulk = scratch, True
+                    self._scratch = scratch
                     yield
                     return
             finally:
-                self._parallel, self.updates_in_bulk = None, False
+                self._scratch = usual
                 self.clean_up(*rollback, partial(self.drop_scratch, scratch.unneeded_temporaries))
         yield  # with temporary tables, also when the role turned out to be allowed no others
 
@@ -177,9 +188,6 @@ class PostgreSQL(Engine):
         }
         if self.connection.read_only:  # psycopg itself applies this only to the transactions that it begins
             wanted["default_transaction_read_only"] = "on"
-        if self.owned:  # it is fixed once a temporary table is used, so a caller's could not be put back
-            share = min(int(current["effective_cache_size"]) // 8, _MOST_TEMP_PAGES)
-            wanted["temp_buffers"] = str(max(int(current["temp_buffers"]), share))
         return wanted
 
     def _end_autocommit(self) -> None:
@@ -311,31 +319,32 @@ class PostgreSQL(Engine):
     def create_scratch(self, name: str, select: str, key: Sequence[str] = ()) -> None:
         """Nothing analyses a temporary table unasked. It needs no index, as every join is hashed."""
         self._made_scratch = True
-        (self._parallel.create_as if self._parallel else super().create_scratch)(name, select)
+        self._scratch.create_as(name, select)
         self.run(f"ANALYZE {name}")
 
     def load(
         self, name: str, columns: Mapping[str, str], rows: Iterable[Row], scratch: bool, key: Sequence[str] = ()
     ) -> None:
-        if scratch and self._parallel:
-            self._parallel.create(name, f"({self.declared(columns)})")
-            self.insert(name, columns, rows)
-        else:
+        if not scratch:
             super().load(name, columns, rows, scratch)
-        if scratch:
-            self.run(f"ANALYZE {name}")
+            return
+        self._scratch.create(name, f"({self.declared(columns)})")
+        self.insert(name, columns, rows)
+        self.run(f"ANALYZE {name}")
 
     def update(self, name: str, statement: str) -> None:
         """With the old statistics, the planner would expect no rows in the new nodes, and sort them all."""
-        (self._parallel.update if self._parallel else super().update)(name, statement)
+        self._scratch.update(name, statement)
         reclaims = self._status == TransactionStatus.IDLE  # or each level would add a dead copy of every row that moved
         self.run(f"{'VACUUM ' * reclaims}ANALYZE {name}")
 
+    def analyse(self, name: str, expression: str) -> None:
+        """Or the planner would expect each row to have a value of its own, and sort them all."""
+        self.run(f"DROP STATISTICS IF EXISTS {name}; CREATE STATISTICS {name} ON ({expression}) FROM {name}")
+        self.run(f"ANALYZE {name}")
+
     def drop_scratch(self, names: Sequence[str]) -> None:
-        if self._parallel:
-            self._parallel.drop(names)
-        elif names:
-            self.clean_up(f"DROP TABLE IF EXISTS {', '.join(names)}")
+        self._scratch.drop(names)
 
     def insert(self, name: str, columns: Mapping[str, str], rows: Iterable[Row]) -> None:
         sql = f"COPY {name} FROM STDIN"

@@ -10,6 +10,7 @@ from sqlcart.training.buds import Bud
 from sqlcart.training.criteria import Criterion
 from sqlcart.training.splitter import Splitter
 from sqlcart.training.surrogates import find_surrogates
+from sqlcart.training.walk import defer_routing
 from sqlcart.tree.nodes import TIE, Split
 
 
@@ -34,7 +35,7 @@ def grow(criterion: Criterion, splitter: Splitter, options: Options) -> None:
         nodes = 2 * labels - len(staged.saplings)
         limits.enforce(nodes, limits.NODES, "Too many nodes", "Lower --max-depth, or raise --min-samples-leaf.")
         finished = depth + 1 == options.max_depth and not criterion.reads_leaves
-        if options.keep_work or not finished:
+        if (options.keep_work or not finished) and not defer_routing(staged, parents):
             routing.route(staged, parents, "work")  # UPDATE
         criterion.measure(level)
         if options.missing == "learn":

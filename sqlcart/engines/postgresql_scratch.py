@@ -1,8 +1,4 @@
-"""Scratch tables that PostgreSQL's parallel workers can read, as they cannot read temporary ones.
-
-These are unlogged tables, made in a transaction that is always rolled back. So no other session ever sees them, and
-they go when the job does, however it goes.
-"""
+"""PostgreSQL's scratch tables: temporary ones, or others that its parallel workers can read, as they cannot those."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +18,7 @@ _SHARE_OF_LOCKS = 0.2
 
 
 def parallel_settings(server: Mapping[str, str], threads: int | None, levels: int) -> dict[str, str]:
-    """For such a transaction, given the server's own. Empty where it could do no good, or might do harm."""
+    """For the transaction of a `ParallelScratch`, given the server's own. Empty where it would do no good, or harm."""
     workers = min(threads - 1 if threads else int(server[_WORKERS]), int(server["max_parallel_workers"]))
     locks = int(server["max_locks_per_transaction"]) * int(server["max_connections"])
     unsuited = (
@@ -47,11 +43,38 @@ def setting(engine: Engine, values: Mapping[str, str], local: bool) -> str:
     return f"SELECT {', '.join(calls)}"
 
 
-class ParallelScratch:
-    """The tables of one such transaction."""
+class Scratch:
+    """Temporary tables."""
+
+    copies = False  # to run an UPDATE
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
+
+    def create(self, name: str, definition: str) -> None:
+        self.engine.run(f"CREATE TEMPORARY TABLE {name} {definition}")
+
+    def create_as(self, name: str, select: str) -> None:
+        self.create(name, f"AS {select}")
+
+    def update(self, name: str, statement: str) -> None:
+        self.engine.run(statement)
+
+    def drop(self, names: Sequence[str]) -> None:
+        if names:
+            self.engine.clean_up(f"DROP TABLE IF EXISTS {', '.join(names)}")
+
+
+class ParallelScratch(Scratch):
+    """Unlogged tables, made in one transaction that is always rolled back.
+
+    So no other session ever sees them, and they go when the job does, however it goes.
+    """
+
+    copies = True
+
+    def __init__(self, engine: Engine) -> None:
+        super().__init__(engine)
         self.unneeded_temporaries: list[str] = []  # to drop again after the rollback, which brings them back
         self._tables: set[str] = set()
         token = os.urandom(4).hex()
@@ -84,7 +107,7 @@ class ParallelScratch:
 
     def create_as(self, name: str, select: str) -> None:
         with self._using(_WHOLE_BRANCHES) if "GROUPING SETS" in select else nullcontext():
-            self.create(name, f"AS {select}")
+            super().create_as(name, select)
 
     def update(self, name: str, statement: str) -> None:
         """An UPDATE gets no workers, and no VACUUM here could clear its dead rows. So the table is written anew."""
