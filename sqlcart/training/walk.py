@@ -7,7 +7,7 @@ from sqlcart.training.buds import Bud, in_list
 from sqlcart.training.stage import Staged
 
 DEEPEST = 12  # each level adds a comparison to every scan
-LONGEST = 100_000  # characters
+LONGEST = 40_000  # characters, which every statement that reads the rows has to plan
 
 
 def defer_routing(staged: Staged, parents: Sequence[Bud]) -> bool:
