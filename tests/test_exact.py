@@ -118,7 +118,7 @@ def test_an_attribute_that_looked_weak_can_still_win(seed, database, monkeypatch
 
 @pytest.mark.parametrize("seed", seeds(12))
 def test_narrow_bins_keep_the_best_split(seed, sqlite, monkeypatch):
-    """As many bins as a large table gets, so that attributes differ in their units, and are counted in batches."""
+    """As many bins as a large table gets, so that attributes differ in their widths, and are counted in batches."""
     monkeypatch.setattr(histograms, "BINS_PER_ROOT_ROW", 40)
     monkeypatch.setattr(histograms, "BATCH", 2)
     check(*case(25_000 + seed), sqlite if seed % 3 == 0 else None)

@@ -1,13 +1,10 @@
 -- Only the smaller child of each split was counted: the larger one is its parent less its sibling. Bins also merge
 -- here, as a smaller node needs fewer. Each keeps the extremes that it had at the root, which still enclose it.
 -- Reads counts, parents, transfers and grains. One row per searched node, attribute and bin, named by its first code.
---
--- An attribute is counted in bins of `unit` codes, and a node wants bins of `width` codes. The wider of the two holds.
 SELECT node, attribute, code - code % width AS bin, MIN(low) AS low, MAX(high) AS high, each_stat(SUM(stat) AS stat)
 FROM (
   SELECT
-    t.node, h.attribute, h.bin * CASE WHEN h.counted = 1 THEN g.unit ELSE 1 END AS code,
-    CASE WHEN g.binned = 1 THEN GREATEST(t.width, g.unit) ELSE 1 END AS width,
+    t.node, h.attribute, h.bin * CASE WHEN h.counted = 1 THEN g.width ELSE 1 END AS code, g.width,
     h.low, h.high, each_stat(t.sign * h.stat AS stat)
   FROM (
     union_over_part(

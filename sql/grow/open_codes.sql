@@ -1,6 +1,3 @@
--- The open bins, in the units that they were counted in. Reads open_bins and units. One row per open bin and unit.
-SELECT
-  o.attribute, CAST(o.node AS $slot_type) * $slots + CAST(o.bin AS INTEGER) // o.unit + u.place AS slot,
-  o.number, o.low, o.scale
-FROM open_bins AS o
-JOIN units AS u ON u.units = o.width // o.unit AND o.bin + u.place * o.unit < $codes
+-- The open bins, each under the one number that pool_by_column.sql looks up. Reads open_bins. One row per open bin.
+SELECT attribute, CAST(node AS $slot_type) * $slots + CAST(bin AS INTEGER) // width AS slot, number, low, scale
+FROM open_bins

@@ -48,7 +48,6 @@ class Bud:
     noise: float = 0.0  # rounding error that a gain may carry, where that exceeds the usual tolerance
     magnitude: float = 0.0  # of the sums that `total` was computed from
     counted_at: tuple[float, float] = (0.0, 0.0)  # the weight and magnitude where its histogram was last counted
-    width: int = 1  # codes per bin
     children: tuple["Bud", ...] = ()
     sums: Sequence[float] = ()  # each statistic over its rows, once measured or told by its parent's split
     child_sums: tuple[list[float], ...] = ()  # the same on each side of the best split, if the search told them

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from sqlcart.templates import Each, Native, Query
 from sqlcart.training.codes import CODES
-from sqlcart.training.histograms import WIDEST, Bins
+from sqlcart.training.histograms import Bins
 
 MOST_LOOKS = 4
 SORTABLE_ROWS = 30_000  # with more rows than this in open bins, cutting them again is cheaper than sorting
@@ -67,12 +67,9 @@ def _pool(bins: Bins, query: Callable[..., Query], attributes: dict[int, range],
         workspace.table("spans", query("spans"), key=["node"])
         screens = workspace.dialect.has_bit and len(attributes) >= SCREENED_ATTRIBUTES * nodes
         return query("pool", j=Each(attributes), screen=_screen(bins) if screens else "TRUE")
-    if "units" not in workspace:
-        units = [(1 << bits, place) for bits in range(WIDEST.bit_length()) for place in range(1 << bits)]
-        workspace.load("units", {"units": "INTEGER", "place": "INTEGER"}, units, key=["units"])
-    per_node = CODES // min(bins.units[at] for at in attributes) + 1
+    per_node = CODES // min(bins.widths[at] for at in attributes) + 1
     slots = {"slots": per_node, "slot_type": "INTEGER" if (staged.most_leaves + 1) * per_node < 2**31 else "BIGINT"}
-    workspace.table("open_codes", query("open_codes", codes=CODES, **slots), key=["slot", "attribute"])
+    workspace.table("open_codes", query("open_codes", **slots), key=["slot", "attribute"])
     within = {
         at: f"t.code_{at} BETWEEN {codes[0]} AND {min(codes[-1], CODES)}" if len(codes) < NARROW_RANGE else "TRUE"
         for at, codes in attributes.items()

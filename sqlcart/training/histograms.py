@@ -26,12 +26,6 @@ BATCH_WITH_EXTREMES = 2  # every grouping set then pays for the extremes of the 
 _NO_EXTREME = "CAST(NULL AS DOUBLE)"
 
 
-def width_for(rows: int, exhaustive: bool) -> int:
-    """Codes per bin, in a node of this size. Powers of two, so that a child's bins are unions of its parent's."""
-    bins = BINS_PER_ROOT_ROW * math.sqrt(rows) * (EXHAUSTIVE_BINS if exhaustive else 1)
-    return min(1 << max(0, round(math.log2(CODES / bins))), WIDEST)
-
-
 def count_values(staged: Staged, statistics: Statistics) -> None:
     """Without bins: a cell for each value in each node of the frontier."""
     everything = range(len(staged.attributes))
@@ -41,15 +35,16 @@ def count_values(staged: Staged, statistics: Statistics) -> None:
 
 
 class Bins:
-    """A bin is as wide as its node's `width` or its attribute's unit, whichever is wider. Neither ever narrows."""
+    """An attribute's bins have one width in every node: a power of two that never falls, so old bins only merge."""
 
     def __init__(self, staged: Staged, statistics: Statistics) -> None:
         self.staged, self.statistics = staged, statistics
-        self.units = dict.fromkeys(staged.binned, 1)  # codes per bin, in which each attribute is counted
+        self.widths = dict.fromkeys(staged.binned, 1)  # codes per bin
+        self._peaks = dict.fromkeys(staged.binned, 0.0)  # the most that each has gained in a level
         self._weak: dict[int, tuple[float, float]] = {}  # how many times as wide its bins may be, and how wide at most
 
     def note_gains(self, briefs: Sequence[Brief], finalgini: Sequence[Best]) -> None:
-        """Find the attributes that are far from winning any of these nodes, and so will not need narrow bins next."""
+        """Find the attributes that have been far from winning at every level, and so will not need narrow bins next."""
         listed = {brief.bud.label for brief in briefs if brief.listed}
         gains: dict[int, float] = defaultdict(float)
         for row in finalgini:
@@ -58,20 +53,18 @@ class Bins:
         won = sum(row.gain for row in finalgini if row.rank == 1 and row.node in listed)
         impurity = sum(brief.bud.total for brief in briefs if brief.listed)
         self._weak = {}
-        for at in self.units if won > 0 else ():
-            share = min(max(gains[at] / won, 1 / CODES), 1)
+        for at in self.widths if won > 0 else ():
+            self._peaks[at] = max(self._peaks[at], gains[at])
+            share = min(max(self._peaks[at] / won, 1 / CODES), 1)
             lead = math.sqrt(won / impurity) * (1 - math.sqrt(share))
             self._weak[at] = (1 / share, min(CODES * lead / SAFE_LEAD, WIDEST_WEAK))
 
     def count(self, briefs: Sequence[Brief], inherit: bool) -> None:
         """With `inherit`, the table `parents` holds the last level's histogram."""
-        workspace, buds = self.staged.workspace, [brief.bud for brief in briefs]
-        for brief in briefs:
-            bud = brief.bud
-            bud.width = max(width_for(bud.node.n, brief.exhaustive), bud.parent.width if inherit and bud.parent else 1)
-        self._load_grains(_usual_width(buds))
-        transfers = [(*transfer, bud.label, bud.width) for bud in buds for transfer in _sources(bud, inherit)]
-        columns = {"source": "INTEGER", "counted": "INTEGER", "sign": "DOUBLE", "node": "INTEGER", "width": "INTEGER"}
+        workspace = self.staged.workspace
+        self._load_grains(_usual_width(briefs))
+        transfers = [(*transfer, brief.bud.label) for brief in briefs for transfer in _sources(brief.bud, inherit)]
+        columns = {"source": "INTEGER", "counted": "INTEGER", "sign": "DOUBLE", "node": "INTEGER"}
         workspace.load("transfers", columns, transfers, key=["source"])
 
         labels = {source for source, counted, *_ in transfers if counted}
@@ -80,24 +73,23 @@ class Bins:
         workspace.table("histogram", self.statistics.query("grow/histogram", part=Each(parts, counted=parts)))
 
     def _load_grains(self, usual: int) -> None:
-        for at, unit in self.units.items():
+        for at, width in self.widths.items():
             times, widest = self._weak.get(at, (1, 1))
-            self.units[at] = 1 << int(math.log2(max(unit, usual, min(usual * times, widest))))
-        grains = [(at, int(at in self.units), self.units.get(at, 1)) for at in range(len(self.staged.attributes))]
-        columns = dict.fromkeys(["attribute", "binned", "unit"], "INTEGER")
-        self.staged.workspace.load("grains", columns, grains, key=["attribute"])
+            self.widths[at] = 1 << int(math.log2(max(width, usual, min(usual * times, widest))))
+        grains = [(at, self.widths.get(at, 1)) for at in range(len(self.staged.attributes))]
+        self.staged.workspace.load("grains", {"attribute": "INTEGER", "width": "INTEGER"}, grains, key=["attribute"])
 
     def of(self, attributes: Iterable[int], **slots: Mapping[int, str]) -> Each:
-        """These attributes, each with the `$bin` of the row `t`, in its unit."""
+        """These attributes, each with the `$bin` of the row `t`."""
         bins = {at: self._bin(at) for at in attributes}
         return Each(bins, bin=bins, **slots)
 
     def _bin(self, at: int) -> str:
-        if at not in self.units:
+        if at not in self.widths:
             return f"t.x_{at}"
-        unit = self.units[at]
+        width = self.widths[at]
         divides = self.staged.workspace.engine.unsigned  # DuckDB also knows a quotient's range, so counts into an array
-        return f"t.code_{at} // {unit}" if divides else f"t.code_{at} >> {unit.bit_length() - 1}"
+        return f"t.code_{at} // {width}" if divides else f"t.code_{at} >> {width.bit_length() - 1}"
 
     def _counts(self, labels: Collection[int], extremes: bool) -> Query:
         """With `extremes`, also each bin's lowest and highest value."""
@@ -137,11 +129,16 @@ class Bins:
         return Each(attributes[::size], **slots)
 
 
-def _usual_width(buds: Sequence[Bud]) -> int:
-    """That of the median row's node. Counting every node in the units that the largest wants would not repay it."""
-    ordered = sorted(buds, key=lambda bud: bud.width)
-    so_far = list(accumulate(bud.node.n for bud in ordered))
-    return ordered[bisect_left(so_far, so_far[-1] / 2)].width
+def _usual_width(briefs: Sequence[Brief]) -> int:
+    """What the median row's node wants. Giving every node the bins that the largest wants would not repay it."""
+    ordered = sorted(briefs, key=_bins_wanted, reverse=True)
+    so_far = list(accumulate(brief.bud.node.n for brief in ordered))
+    bins = _bins_wanted(ordered[bisect_left(so_far, so_far[-1] / 2)])
+    return min(1 << max(0, round(math.log2(CODES / bins))), WIDEST)
+
+
+def _bins_wanted(brief: Brief) -> float:
+    return BINS_PER_ROOT_ROW * math.sqrt(brief.bud.node.n) * (EXHAUSTIVE_BINS if brief.exhaustive else 1)
 
 
 def _sources(bud: Bud, inherit: bool) -> list[tuple[int, int, float]]:

@@ -81,12 +81,12 @@ class Search:
     def _load_frontier(self, briefs: Sequence[Brief]) -> int:
         """Returns the most orderings of categories that any node needs."""
         orderings = max(len(brief.leads) for brief in briefs) if self.most_categories > ALL_SUBSETS else 1
-        integers = ["node", "width", "exhaustive", "listed", "points", "sortable", "all_subsets", "orderings"]
+        integers = ["node", "exhaustive", "listed", "points", "sortable", "all_subsets", "orderings"]
         columns = dict.fromkeys(integers + [f"lead_{o}" for o in range(orderings)], "INTEGER")
         columns |= dict.fromkeys(["tolerance", "least_gain", "centre", "spread"], "DOUBLE")
         rows = [
             (
-                *(each.bud.label, each.bud.width, int(each.exhaustive), int(each.listed), each.points),
+                *(each.bud.label, int(each.exhaustive), int(each.listed), each.points),
                 *(int(len(each.leads) == 1), LISTED_SUBSETS * (each.points == EVERY_POINT), len(each.leads)),
                 *[*each.leads, *[0] * orderings][:orderings],
                 *(each.tolerance, each.least_gain, each.bud.centre, each.spread),
