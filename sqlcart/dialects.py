@@ -40,6 +40,7 @@ class Dialect:
     infinite_times: bool = False
     uniform: str = "RANDOM()"
     has_bit: str = ""  # whether a long constant, in hex, has a 1 at a position from the left, where that is cheap
+    fence: str = ""  # ends a subquery whose columns would otherwise be worked out again at each mention
 
     def type(self, name: str) -> str:
         return self.types.get(name, name)
@@ -201,6 +202,7 @@ POSTGRES = Dialect(
     microseconds="CAST(EXTRACT(EPOCH FROM {x}) * 1000000 AS BIGINT)",
     infinite_times=True,
     has_bit="GET_BIT(X'{digits}', {at}) > 0",
+    fence="OFFSET 0",
 )
 MYSQL = Dialect(
     "mysql",

@@ -7,11 +7,9 @@ WITH running AS (
   SELECT
     node, attribute, ordering, bin, low, high,
     each_stat(stat AS bin_stat), each_run(skipped_run + (SUM(run) OVER so_far) - run AS before_run),
-    CASE WHEN $next_is_here THEN LEAD(low) OVER in_order END AS next_low
+    CASE WHEN $next_is_here THEN LEAD(low) OVER so_far END AS next_low
   FROM (union_over_part(SELECT * FROM part)) AS cells
-  WINDOW
-    in_order AS (PARTITION BY $sequence ORDER BY $order),
-    so_far AS (PARTITION BY $sequence ORDER BY $order ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW)
+  WINDOW so_far AS (PARTITION BY $sequence ORDER BY $order)  -- no two cells tie
 ),
 sides AS (
   SELECT
@@ -23,7 +21,7 @@ sides AS (
   WHERE r.ordering = 0 OR t.places > $most  -- where every subset is tried, one ordering is enough
 ),
 scored AS (
-  SELECT s.*, gain(left) AS gain, CASE WHEN low < high THEN 1 ELSE 0 END AS inside FROM sides AS s
+  SELECT s.*, gain(left) AS gain, CASE WHEN low < high THEN 1 ELSE 0 END AS inside FROM sides AS s $fence
 )
 SELECT
   node, attribute, $look AS look, ordering, before_n + bin_n AS ordinal, missing_left, gaps, places,

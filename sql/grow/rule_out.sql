@@ -20,6 +20,7 @@ hurdles AS (
     b.own - 2 * f.tolerance AS to_rank, f.points
   FROM best AS b
   JOIN frontier AS f ON f.node = b.node
+  $fence
 ),
 judged AS (
   SELECT

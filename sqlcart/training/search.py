@@ -34,6 +34,7 @@ class Search:
             "unsorted": UNSORTED,
             "off_fraction": OFF_FRACTION,
             "most": ALL_SUBSETS,
+            "fence": self.workspace.dialect.fence,
         }
 
     def query(self, file: str, **slots: Any) -> Query:
@@ -104,7 +105,7 @@ class Search:
             look=look,
             sequence="node, attribute" + ", ordering" * ("category_cells" in cells),
             order="bin NULLS FIRST" + ", low NULLS FIRST" * ("category_cells" in cells),
-            next_is_here="LEAD(skipped_n) OVER in_order = skipped_n" if look else "TRUE",
+            next_is_here="LEAD(skipped_n) OVER so_far = skipped_n" if look else "TRUE",
             bound="bound()" if bounded else "NULL",
         )
         if not bounded:
