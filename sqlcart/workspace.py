@@ -101,7 +101,8 @@ class Workspace:
     def update(self, logical: str, query: Query) -> None:
         """Run an UPDATE that is written for the table `work` on the table `logical`."""
         if self.defers(logical):
-            self.table(logical, f"SELECT * FROM {self._deferred[logical]} AS t")
+            with self.engine.planning("copy"):
+                self.table(logical, f"SELECT * FROM {self._deferred[logical]} AS t")
             self.tidy()
         text, late = templates.expand(query)
         portable = templates.transpile(text, self.dialect.name)

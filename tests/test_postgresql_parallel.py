@@ -101,14 +101,18 @@ def test_workers_grow_the_tree_that_duckdb_does(options, db):
     same_nodes(sqlcart.fit(frame, "y", db=db, **options), sqlcart.fit(frame, "y", **options))
 
 
-@pytest.mark.parametrize(("deepest", "more"), [(walk.DEEPEST, set()), (0, {"work_next"})])
-def test_a_large_table_is_counted_fetched_and_rewritten_by_workers(server, deepest, more, monkeypatch):
+@pytest.mark.parametrize(
+    ("deepest", "options", "more"),
+    [(walk.DEEPEST, {"prune": "auto"}, {"work"}), (walk.DEEPEST, {"threads": 2}, set()), (0, {}, {"work_next"})],
+    ids=str,
+)
+def test_a_large_table_is_counted_fetched_and_rewritten_by_workers(server, deepest, options, more, monkeypatch):
     """Also with little memory, cells must be hashed: sorting the rows for each attribute takes far longer."""
     monkeypatch.setattr(walk, "DEEPEST", deepest)
     columns = ", ".join(f"RANDOM() AS x{at}" for at in range(12))
     rows = f"SELECT {columns} FROM generate_series(1, 250000)"
     server.db.execute(f"SELECT SETSEED(0); CREATE TABLE t AS SELECT *, x0 + x1 > 2 * RANDOM() AS y FROM ({rows}) AS r")
-    plans = {}
+    plans, options = {}, {"depth": 3, "prune": "none"} | options
 
     def explain(engine, sql):
         if sql.startswith(UNLOGGED) and " AS " in sql:
@@ -116,10 +120,10 @@ def test_a_large_table_is_counted_fetched_and_rewritten_by_workers(server, deepe
             plans[table] = plans.get(table, "") + str(engine.cursor(f"EXPLAIN {sql}").fetchall())
 
     with at_statement(None, each=explain):
-        found = grow(f"{server.url}?options={quote('-c hash_mem_multiplier=1')}", depth=3, prune="none")
+        found = grow(f"{server.url}?options={quote('-c hash_mem_multiplier=1')}", **options)
     assert all("Gather" in plans[table] for table in {"histogram", "histogram_v1", "parts"} | more)
     assert not any("MixedAggregate" in plan for plan in plans.values())
-    same_nodes(found, grow(server.url, depth=3, prune="none", threads=1))
+    same_nodes(found, grow(server.url, **options | {"threads": 1}))
 
 
 def test_others_see_no_tables_and_may_even_truncate_the_source(server, db):

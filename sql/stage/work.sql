@@ -17,3 +17,4 @@ SELECT
   each_v($definition AS v)
 FROM encoded AS e
 JOIN trees AS t ON t.fold <> e.fold AND all_of_m(t.g_m = e.g_m)
+  AND SIGN(t.root) = SIGN(e.fold + 1)  -- no validation row; without an equality, PostgreSQL would join on one core

@@ -5,11 +5,11 @@ import sys
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, count, islice
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from sqlcart.dialects import Dialect
 from sqlcart.errors import SqlcartError, suggest
@@ -24,6 +24,7 @@ DISK_FULL = "The disk is full. Free some space and run this again."
 TOO_WIDE = "The fit needs more columns than it allows. Choose fewer with --features, or fit in DuckDB."
 LOCKED = "Another session has locked a table. Try again when its transaction has ended."
 LOCK_SECONDS = 60  # to wait for a table on a server, where everyone else would queue behind us
+Shape = Literal["copy", "branches"]  # it writes a row for each that it reads; it is a union of whole aggregations
 _PROCESS_LOCK = threading.RLock()
 
 
@@ -157,6 +158,10 @@ class Engine(ABC):
     def in_parallel(self, rows: int, levels: int, schema: Sequence[str]) -> Iterator[None]:
         """Arrange for several cores to grow trees of this size. Scratch tables that are made inside may end with it."""
         yield
+
+    def planning(self, shape: Shape) -> AbstractContextManager[None]:
+        """Tell the planner what kind of statement runs inside."""
+        return nullcontext()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

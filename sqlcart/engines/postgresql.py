@@ -1,7 +1,7 @@
 """PostgreSQL, through psycopg."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, ClassVar, Self
@@ -14,7 +14,18 @@ from psycopg.rows import tuple_row
 
 from sqlcart.dialects import POSTGRES
 from sqlcart.engines import urls
-from sqlcart.engines.base import BATCH, DISK_FULL, LOCK_SECONDS, LOCKED, TOO_WIDE, Column, DatabaseError, Engine, Row
+from sqlcart.engines.base import (
+    BATCH,
+    DISK_FULL,
+    LOCK_SECONDS,
+    LOCKED,
+    TOO_WIDE,
+    Column,
+    DatabaseError,
+    Engine,
+    Row,
+    Shape,
+)
 from sqlcart.engines.postgresql_scratch import ParallelScratch, Scratch, parallel_settings, setting
 from sqlcart.errors import SqlcartError
 from sqlcart.options import Session
@@ -180,6 +191,9 @@ class PostgreSQL(Engine):
                 self.clean_up(*rollback, partial(self.drop_scratch, scratch.unneeded_temporaries))
         yield  # with temporary tables, also when the role turned out to be allowed no others
 
+    def planning(self, shape: Shape) -> AbstractContextManager[None]:
+        return self._scratch.planning(shape)
+
     def _wanted(self, current: Mapping[str, str]) -> dict[str, str]:
         wanted = _SETTINGS | {
             "work_mem": str(max(int(current["work_mem"]), _WORK_MEM_KB)),
@@ -319,7 +333,7 @@ class PostgreSQL(Engine):
     def create_scratch(self, name: str, select: str, key: Sequence[str] = ()) -> None:
         """Nothing analyses a temporary table unasked. It needs no index, as every join is hashed."""
         self._made_scratch = True
-        self._scratch.create_as(name, select)
+        self._scratch.create(name, f"AS {select}")
         self.run(f"ANALYZE {name}")
 
     def load(

@@ -2,16 +2,20 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import count
 
-from sqlcart.engines.base import DatabaseError, Engine
+from sqlcart.engines.base import DatabaseError, Engine, Shape
 from sqlcart.engines.rewrite import update_as_select
 
 _WORKERS = "max_parallel_workers_per_gather"
-# GROUPING SETS cannot be split by rows. With no table large enough to split, a worker takes a whole UNION branch.
-_WHOLE_BRANCHES = {"min_parallel_table_scan_size": "1TB"}
-_COPYING = {_WORKERS: "1"}  # only the leader can write, and one worker keeps it busy
+_PLANS: dict[Shape, dict[str, str]] = {
+    "copy": {_WORKERS: "1"},  # only the leader can write, and one worker keeps it busy
+    # GROUPING SETS cannot be split by rows. With no table large enough to split, a worker takes a whole UNION branch.
+    "branches": {"min_parallel_table_scan_size": "1TB"},
+}
+# The planner forgets that the leader takes branches too, so it sees no gain in one worker. Plan for two, and start one.
+_LEADER_COUNTED = {_WORKERS: "2", "max_parallel_workers": "1"}
 _LONGEST_PAUSE_MS = 300_000  # far more than Python takes between two statements
 _TABLES_PER_LEVEL = 40  # with surrogates; each holds one of the server's locks until the transaction ends
 _SHARE_OF_LOCKS = 0.2
@@ -54,8 +58,8 @@ class Scratch:
     def create(self, name: str, definition: str) -> None:
         self.engine.run(f"CREATE TEMPORARY TABLE {name} {definition}")
 
-    def create_as(self, name: str, select: str) -> None:
-        self.create(name, f"AS {select}")
+    def planning(self, shape: Shape) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def update(self, name: str, statement: str) -> None:
         self.engine.run(statement)
@@ -77,12 +81,14 @@ class ParallelScratch(Scratch):
         super().__init__(engine)
         self.unneeded_temporaries: list[str] = []  # to drop again after the rollback, which brings them back
         self._tables: set[str] = set()
+        self._has_one_worker = False
         token = os.urandom(4).hex()
         self._spare_names = (f"sqlcart_{token}_spent_{number}" for number in count())
 
     def begin(self, settings: dict[str, str], schema: str | None) -> bool:
         """False if the role cannot make such tables in `schema`, and the transaction has then failed."""
         place = {"search_path": self.engine.dialect.quote(schema)} if schema else {}
+        self._has_one_worker = settings[_WORKERS] == "1"
         try:
             self._set(settings | place)
             self.create(next(self._spare_names), "(x INTEGER)")
@@ -94,8 +100,9 @@ class ParallelScratch(Scratch):
         self.engine.run(setting(self.engine, values, local=True))
 
     @contextmanager
-    def _using(self, values: Mapping[str, str]) -> Iterator[None]:
-        """After an error, the rollback puts them back."""
+    def planning(self, shape: Shape) -> Iterator[None]:
+        """After an error, the rollback puts the settings back."""
+        values = _PLANS[shape] | (_LEADER_COUNTED if shape == "branches" and self._has_one_worker else {})
         [before] = self.engine.rows("SELECT " + ", ".join(f"current_setting('{name}')" for name in values))
         self._set(values)
         yield
@@ -105,14 +112,10 @@ class ParallelScratch(Scratch):
         self.engine.run(f"CREATE UNLOGGED TABLE {name} {definition}")
         self._tables.add(name)
 
-    def create_as(self, name: str, select: str) -> None:
-        with self._using(_WHOLE_BRANCHES) if "GROUPING SETS" in select else nullcontext():
-            super().create_as(name, select)
-
     def update(self, name: str, statement: str) -> None:
         """An UPDATE gets no workers, and no VACUUM here could clear its dead rows. So the table is written anew."""
         updated = update_as_select(statement, self.engine.column_names(name))
-        with self._using(_COPYING):
+        with self.planning("copy"):
             self.engine.run(f"CREATE UNLOGGED TABLE {name}_next AS {updated}")
         self._discard(name)
         self.engine.run(f"ALTER TABLE {name}_next RENAME TO {name}")

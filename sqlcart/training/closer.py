@@ -4,14 +4,17 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from sqlcart.templates import Each, Native, Query
+from sqlcart.training.buds import in_list
 from sqlcart.training.codes import CODES
 from sqlcart.training.histograms import Bins
+from sqlcart.workspace import Workspace
 
 MOST_LOOKS = 4
 SORTABLE_ROWS = 30_000  # with more rows than this in open bins, cutting them again is cheaper than sorting
 SORTABLE_BIN = 12  # unless the bins average fewer rows than this
 NARROW_RANGE = CODES // 3  # testing for a range of codes pays if it is narrower than this
-SCREENED_ATTRIBUTES = 4  # for each node
+SCREENED_ATTRIBUTES = 4  # that are open, for each node, to repay a scan with a screen of their own
+MOST_SCREENS = 4
 _MARKS = 2 ** CODES.bit_length()  # where the last bin ends, however wide
 _VALUES = {"rows": "pool", "parent": "parent", "keys": "parent, value", "bin": "value", "low": "value", "high": "value"}
 _STRIDE = 2.0**21  # more parts than any bin is cut into; times a bin's number, it is still exact in a double
@@ -50,14 +53,19 @@ def closer_looks(bins: Bins, query: Callable[..., Query], nodes: int) -> Iterato
             return
 
 
-def _screen(bins: Bins) -> Native:
-    """Is the row `t` in any open bin? Where few nodes have many attributes open, asking is quicker than joining."""
-    workspace = bins.staged.workspace
+def _screened_pool(workspace: Workspace, query: Callable[..., Query], scans: int) -> Query:
+    """Where few nodes have many attributes open, asking whether a row is in any open bin is quicker than joining."""
     marks: dict[int, int] = defaultdict(int)
     for at, first, width in workspace.rows(Query("grow/open_ranges", {})):
         marks[at] |= (2**width - 1) << (_MARKS - int(first) - width)
-    digits = {at: f"{bits:0{_MARKS // 4}x}" for at, bits in marks.items()}
-    return Native(" OR ".join(workspace.dialect.has_bit.format(digits=digits[at], at=f"t.code_{at}") for at in marks))
+    selects = []
+    for batch in (sorted(marks)[first::scans] for first in range(scans)):
+        tests = (
+            workspace.dialect.has_bit.format(digits=f"{marks[at]:0{_MARKS // 4}x}", at=f"t.code_{at}") for at in batch
+        )
+        screen = Native(f"s.attribute IN ({in_list(batch)}) AND ({' OR '.join(tests)})")
+        selects.append(workspace.sql(query("pool", j=Each(batch), screen=screen)))
+    return query("pool_by_screens", selects=Native(f"({' UNION ALL '.join(selects)})"))
 
 
 def _pool(bins: Bins, query: Callable[..., Query], attributes: dict[int, range], nodes: int) -> Query:
@@ -65,8 +73,10 @@ def _pool(bins: Bins, query: Callable[..., Query], attributes: dict[int, range],
     staged, workspace = bins.staged, bins.staged.workspace
     if not workspace.engine.scans_cheaply:
         workspace.table("spans", query("spans"), key=["node"])
-        screens = workspace.dialect.has_bit and len(attributes) >= SCREENED_ATTRIBUTES * nodes
-        return query("pool", j=Each(attributes), screen=_screen(bins) if screens else "TRUE")
+        screens = min(len(attributes) // max(SCREENED_ATTRIBUTES * nodes, 1), MOST_SCREENS)
+        if screens and workspace.dialect.has_bit:
+            return _screened_pool(workspace, query, screens)
+        return query("pool", j=Each(attributes), screen="TRUE")
     per_node = CODES // min(bins.widths[at] for at in attributes) + 1
     slots = {"slots": per_node, "slot_type": "INTEGER" if (staged.most_leaves + 1) * per_node < 2**31 else "BIGINT"}
     workspace.table("open_codes", query("open_codes", **slots), key=["slot", "attribute"])

@@ -70,7 +70,8 @@ class Bins:
         labels = {source for source, counted, *_ in transfers if counted}
         workspace.step("counts", self._counts(labels, extremes=not inherit))
         parts = {"counts": 1} | ({"parents": 0} if inherit else {})
-        workspace.table("histogram", self.statistics.query("grow/histogram", part=Each(parts, counted=parts)))
+        with workspace.engine.planning("branches"):
+            workspace.table("histogram", self.statistics.query("grow/histogram", part=Each(parts, counted=parts)))
 
     def _load_grains(self, usual: int) -> None:
         for at, width in self.widths.items():

@@ -62,7 +62,8 @@ def stage(
         "k": Each(classes),
         "m": Each(range(len(plan.groups))),
     }
-    workspace.table("work", Query("stage/work", slots, (f"criteria/{criterion}",)))
+    with workspace.engine.planning("copy"):
+        workspace.table("work", Query("stage/work", slots, (f"criteria/{criterion}",)))
     if cross_validates or plan.validates:
         workspace.table("held", Query("stage/held", {"c": Each(["y", "weight", *_numbers(plan)]), "m": slots["m"]}))
     workspace.drop("encoded", "keyed", "trees")
