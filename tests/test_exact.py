@@ -55,6 +55,7 @@ def test_repeated_closer_looks_keep_the_best_split(seed, sqlite, monkeypatch):
 def test_every_engine_takes_every_look(seed, database, monkeypatch):
     monkeypatch.setattr(closer, "SORTABLE_ROWS", 0)
     monkeypatch.setattr(closer, "SORTABLE_BIN", 0)
+    monkeypatch.setattr(closer, "FEW_ATTRIBUTES", 0)
     frame, options = case(22_000 + seed, rows=[500], max_depth=2)
     frame["extra"] = np.random.default_rng(seed).normal(size=len(frame))
     check(frame, options | {"features": [*options["features"], "extra"]}, database.db)
@@ -63,7 +64,8 @@ def test_every_engine_takes_every_look(seed, database, monkeypatch):
 @pytest.mark.parametrize("database", ["postgresql"], indirect=True)
 @pytest.mark.parametrize("seed", seeds(6))
 def test_screening_keeps_every_row_of_an_open_bin(seed, database, monkeypatch):
-    monkeypatch.setattr(closer, "SCREENED_ATTRIBUTES", 0)
+    monkeypatch.setattr(closer, "SCREENED_ATTRIBUTES", 1)  # so a root has several screens, and deeper levels one
+    monkeypatch.setattr(closer, "FEW_ATTRIBUTES", 100)
     monkeypatch.setattr(histograms, "BINS_PER_ROOT_ROW", [0.3, 1.5, 40][seed % 3])
     frame, options = case(23_000 + seed, rows=[300], max_depth=3)
     frame["extra"] = np.random.default_rng(seed).normal(size=len(frame))

@@ -49,7 +49,7 @@ _SETTINGS = {
     "extra_float_digits": "3",  # doubles come back exactly
     "client_encoding": "UTF8",
     "client_min_messages": "warning",
-    "default_statistics_target": "10",  # ANALYZE reads 3,000 rows, not 30,000
+    "default_statistics_target": "2",  # ANALYZE reads 600 rows, not 30,000
     "synchronize_seqscans": "off",  # these two keep predictions in the table's order
     "max_parallel_workers_per_gather": "0",
 }

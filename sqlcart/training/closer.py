@@ -15,6 +15,7 @@ SORTABLE_BIN = 12  # unless the bins average fewer rows than this
 NARROW_RANGE = CODES // 3  # testing for a range of codes pays if it is narrower than this
 SCREENED_ATTRIBUTES = 4  # that are open, for each node, to repay a scan with a screen of their own
 MOST_SCREENS = 4
+FEW_ATTRIBUTES = 5  # one screen of no more than these costs less than finding a row's node
 _MARKS = 2 ** CODES.bit_length()  # where the last bin ends, however wide
 _VALUES = {"rows": "pool", "parent": "parent", "keys": "parent, value", "bin": "value", "low": "value", "high": "value"}
 _STRIDE = 2.0**21  # more parts than any bin is cut into; times a bin's number, it is still exact in a double
@@ -54,7 +55,7 @@ def closer_looks(bins: Bins, query: Callable[..., Query], nodes: int) -> Iterato
 
 
 def _screened_pool(workspace: Workspace, query: Callable[..., Query], scans: int) -> Query:
-    """Where few nodes have many attributes open, asking whether a row is in any open bin is quicker than joining."""
+    """Where few nodes or attributes are open, asking whether a row is in any open bin is quicker than joining."""
     marks: dict[int, int] = defaultdict(int)
     for at, first, width in workspace.rows(Query("grow/open_ranges", {})):
         marks[at] |= (2**width - 1) << (_MARKS - int(first) - width)
@@ -73,7 +74,8 @@ def _pool(bins: Bins, query: Callable[..., Query], attributes: dict[int, range],
     staged, workspace = bins.staged, bins.staged.workspace
     if not workspace.engine.scans_cheaply:
         workspace.table("spans", query("spans"), key=["node"])
-        screens = min(len(attributes) // max(SCREENED_ATTRIBUTES * nodes, 1), MOST_SCREENS)
+        screens = min(len(attributes) // (SCREENED_ATTRIBUTES * nodes), MOST_SCREENS)
+        screens = screens or int(len(attributes) <= FEW_ATTRIBUTES)
         if screens and workspace.dialect.has_bit:
             return _screened_pool(workspace, query, screens)
         return query("pool", j=Each(attributes), screen="TRUE")
