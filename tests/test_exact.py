@@ -61,6 +61,25 @@ def test_every_engine_takes_every_look(seed, database, monkeypatch):
     check(frame, options | {"features": [*options["features"], "extra"]}, database.db)
 
 
+def test_a_closer_look_on_sqlite_scans_no_table_inside_a_loop(sqlite, monkeypatch):
+    """Or its time would grow with the square of the open bins."""
+
+    def explain(engine, sql):
+        if "part_cells AS" in sql:
+            steps = engine.cursor(f"EXPLAIN QUERY PLAN {sql}").fetchall()
+            verbs = ((parent, step.split()[0]) for _, parent, _, step in steps)
+            plans.append([(parent, verb) for parent, verb in verbs if verb in ("SCAN", "SEARCH")])
+
+    plans = []
+    monkeypatch.setattr(closer, "SORTABLE_ROWS", 0)
+    monkeypatch.setattr(closer, "SORTABLE_BIN", 0)
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, 3)), columns=["a", "b", "y"])
+    with at_statement(None, each=explain):
+        sqlcart.fit(frame, "y", db=sqlite, max_depth=1, prune="none", gini_tables="brief", quiet=True)
+    assert len(plans) == closer.MOST_LOOKS
+    assert {step for plan in plans for (outer, _), (parent, step) in pairwise(plan) if parent == outer} == {"SEARCH"}
+
+
 @pytest.mark.parametrize("database", ["postgresql"], indirect=True)
 @pytest.mark.parametrize("seed", seeds(6))
 def test_screening_keeps_every_row_of_an_open_bin(seed, database, monkeypatch):

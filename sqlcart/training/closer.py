@@ -21,7 +21,7 @@ _VALUES = {"rows": "pool", "parent": "parent", "keys": "parent, value", "bin": "
 _STRIDE = 2.0**21  # more parts than any bin is cut into; times a bin's number, it is still exact in a double
 _PARTS = {
     "rows": "parts",
-    "parent": f"FLOOR(bin / {_STRIDE})",
+    "parent": f"CAST(FLOOR(bin / {_STRIDE}) AS INTEGER)",
     "keys": "bin",
     "bin": "bin",
     "low": "MIN(value)",
