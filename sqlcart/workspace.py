@@ -118,6 +118,18 @@ class Workspace:
     def defers(self, logical: str) -> bool:
         return logical in self._deferred
 
+    @contextmanager
+    def in_parallel(self, logical: str, levels: int, may_copy: bool) -> Iterator[None]:
+        """Grow trees this deep from these rows, on several cores. Tables that are made inside may end with it.
+
+        With `may_copy`, the rows are first put where every core can read them.
+        """
+        rows = Query("stage/copy", {"rows": logical})
+        with self.engine.in_parallel(self.sql(rows), levels, self.schema) as needs_copy:
+            if needs_copy and may_copy:
+                self.table(logical, rows)
+            yield
+
     def rename(self, logical: str, new: str) -> None:
         self.drop(new)
         self._tables[new] = self._tables.pop(logical)

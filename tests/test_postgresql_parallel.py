@@ -29,7 +29,7 @@ SETTINGS = "SELECT name, setting FROM pg_settings ORDER BY name"
 
 
 def lower_the_threshold(set_attribute):
-    set_attribute("sqlcart.engines.postgresql.PARALLEL_ROWS", 0)
+    set_attribute("sqlcart.engines.postgresql.PARALLEL_ROWS", 1)
     set_attribute("sqlcart.training.fit.BINNED_ROWS", 0)
 
 
@@ -103,10 +103,10 @@ def test_workers_grow_the_tree_that_duckdb_does(options, db):
 
 @pytest.mark.parametrize(
     ("deepest", "options", "more"),
-    [(walk.DEEPEST, {"prune": "auto"}, {"work"}), (walk.DEEPEST, {"threads": 2}, set()), (0, {}, {"work_next"})],
+    [(walk.DEEPEST, {"prune": "auto"}, set()), (walk.DEEPEST, {"threads": 2}, set()), (0, {}, {"work_next"})],
     ids=str,
 )
-def test_a_large_table_is_counted_fetched_and_rewritten_by_workers(server, deepest, options, more, monkeypatch):
+def test_a_large_table_is_staged_counted_and_rewritten_by_workers(server, deepest, options, more, monkeypatch):
     """Also with little memory, cells must be hashed: sorting the rows for each attribute takes far longer."""
     monkeypatch.setattr(walk, "DEEPEST", deepest)
     columns = ", ".join(f"RANDOM() AS x{at}" for at in range(12))
@@ -121,7 +121,8 @@ def test_a_large_table_is_counted_fetched_and_rewritten_by_workers(server, deepe
 
     with at_statement(None, each=explain):
         found = grow(f"{server.url}?options={quote('-c hash_mem_multiplier=1')}", **options)
-    assert all("Gather" in plans[table] for table in {"histogram", "histogram_v1", "parts"} | more)
+    assert all("Gather" in plans[table] for table in {"work", "histogram", "histogram_v1", "parts"} | more)
+    assert ("keyed_v1" in plans) == (options["prune"] == "none")  # dealing the folds is a copy already
     assert not any("MixedAggregate" in plan for plan in plans.values())
     same_nodes(found, grow(server.url, **options | {"threads": 1}))
 

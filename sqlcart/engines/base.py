@@ -155,9 +155,9 @@ class Engine(ABC):
         yield
 
     @contextmanager
-    def in_parallel(self, rows: int, levels: int, schema: Sequence[str]) -> Iterator[None]:
-        """Arrange for several cores to grow trees of this size. Scratch tables that are made inside may end with it."""
-        yield
+    def in_parallel(self, select: str, levels: int, schema: Sequence[str]) -> Iterator[bool]:
+        """Arrange for several cores to grow trees on these rows. Yields whether they can read only new tables."""
+        yield False
 
     def planning(self, shape: Shape) -> AbstractContextManager[None]:
         """Tell the planner what kind of statement runs inside."""

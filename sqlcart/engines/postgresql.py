@@ -176,20 +176,21 @@ class PostgreSQL(Engine):
                 self.run("ROLLBACK TO SAVEPOINT sqlcart_job")
 
     @contextmanager
-    def in_parallel(self, rows: int, levels: int, schema: Sequence[str]) -> Iterator[None]:
-        if rows >= PARALLEL_ROWS and (settings := parallel_settings(self._server, self._threads, levels)):
+    def in_parallel(self, select: str, levels: int, schema: Sequence[str]) -> Iterator[bool]:
+        settings = parallel_settings(self._server, self._threads, levels)
+        if settings and self.rows(f"SELECT 1 FROM ({select}) AS t OFFSET {PARALLEL_ROWS - 1} LIMIT 1"):
             [begin], _, rollback = self._unit_of_work()
             usual, scratch = self._scratch, ParallelScratch(self)
             try:
                 self.run(begin)
-                if scratch.begin(settings, self._spelt(schema)):
+                if scratch.begin(settings, self._server, self._spelt(schema)):
                     self._scratch = scratch
-                    yield
+                    yield True
                     return
             finally:
                 self._scratch = usual
                 self.clean_up(*rollback, partial(self.drop_scratch, scratch.unneeded_temporaries))
-        yield  # with temporary tables, also when the role turned out to be allowed no others
+        yield False  # with temporary tables, also when the role turned out to be allowed no others
 
     def planning(self, shape: Shape) -> AbstractContextManager[None]:
         return self._scratch.planning(shape)

@@ -81,14 +81,16 @@ class ParallelScratch(Scratch):
         super().__init__(engine)
         self.unneeded_temporaries: list[str] = []  # to drop again after the rollback, which brings them back
         self._tables: set[str] = set()
-        self._has_one_worker = False
+        self._plans: dict[Shape, tuple[dict[str, str], dict[str, str]]] = {}  # the settings inside each, and after it
         token = os.urandom(4).hex()
         self._spare_names = (f"sqlcart_{token}_spent_{number}" for number in count())
 
-    def begin(self, settings: dict[str, str], schema: str | None) -> bool:
+    def begin(self, settings: dict[str, str], server: Mapping[str, str], schema: str | None) -> bool:
         """False if the role cannot make such tables in `schema`, and the transaction has then failed."""
+        for shape, plan in _PLANS.items():
+            values = plan | (_LEADER_COUNTED if shape == "branches" and settings[_WORKERS] == "1" else {})
+            self._plans[shape] = values, {name: settings.get(name, server[name]) for name in values}
         place = {"search_path": self.engine.dialect.quote(schema)} if schema else {}
-        self._has_one_worker = settings[_WORKERS] == "1"
         try:
             self._set(settings | place)
             self.create(next(self._spare_names), "(x INTEGER)")
@@ -102,11 +104,10 @@ class ParallelScratch(Scratch):
     @contextmanager
     def planning(self, shape: Shape) -> Iterator[None]:
         """After an error, the rollback puts the settings back."""
-        values = _PLANS[shape] | (_LEADER_COUNTED if shape == "branches" and self._has_one_worker else {})
-        [before] = self.engine.rows("SELECT " + ", ".join(f"current_setting('{name}')" for name in values))
-        self._set(values)
+        inside, after = self._plans[shape]
+        self._set(inside)
         yield
-        self._set(dict(zip(values, before, strict=True)))
+        self._set(after)
 
     def create(self, name: str, definition: str) -> None:
         self.engine.run(f"CREATE UNLOGGED TABLE {name} {definition}")

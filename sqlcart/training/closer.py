@@ -54,13 +54,17 @@ def closer_looks(bins: Bins, query: Callable[..., Query], nodes: int) -> Iterato
             return
 
 
+def _screens_that_pay(attributes: int, nodes: int) -> int:
+    return min(attributes // (SCREENED_ATTRIBUTES * nodes), MOST_SCREENS) or int(attributes <= FEW_ATTRIBUTES)
+
+
 def _screened_pool(workspace: Workspace, query: Callable[..., Query], scans: int) -> Query:
     """Where few nodes or attributes are open, asking whether a row is in any open bin is quicker than joining."""
     marks: dict[int, int] = defaultdict(int)
     for at, first, width in workspace.rows(Query("grow/open_ranges", {})):
         marks[at] |= (2**width - 1) << (_MARKS - int(first) - width)
-    selects = []
-    for batch in (sorted(marks)[first::scans] for first in range(scans)):
+    attributes, selects = sorted(marks), []
+    for batch in (attributes[first::scans] for first in range(scans)):
         tests = (
             workspace.dialect.has_bit.format(digits=f"{marks[at]:0{_MARKS // 4}x}", at=f"t.code_{at}") for at in batch
         )
@@ -74,9 +78,7 @@ def _pool(bins: Bins, query: Callable[..., Query], attributes: dict[int, range],
     staged, workspace = bins.staged, bins.staged.workspace
     if not workspace.engine.scans_cheaply:
         workspace.table("spans", query("spans"), key=["node"])
-        screens = min(len(attributes) // (SCREENED_ATTRIBUTES * nodes), MOST_SCREENS)
-        screens = screens or int(len(attributes) <= FEW_ATTRIBUTES)
-        if screens and workspace.dialect.has_bit:
+        if workspace.dialect.has_bit and (screens := _screens_that_pay(len(attributes), nodes)):
             return _screened_pool(workspace, query, screens)
         return query("pool", j=Each(attributes), screen="TRUE")
     per_node = CODES // min(bins.widths[at] for at in attributes) + 1

@@ -17,15 +17,16 @@ from sqlcart.training.roles import assign_roles
 from sqlcart.training.select import choose_sizes, pruning_measure
 from sqlcart.training.splitter import ConstantSplitter, Splitter
 from sqlcart.training.stage import Staged
-from sqlcart.training.survey import Plan, survey
+from sqlcart.training.survey import Plan, Survey
 from sqlcart.tree.files import pack_candidates
-from sqlcart.tree.nodes import Fitted
+from sqlcart.tree.nodes import Fitted, Origin
 from sqlcart.workspace import Workspace
 
 FULL_ROWS = 2_000
 _FULL_VALUES = 200_000  # a table of few rows but hundreds of columns would list millions of candidates
 BINNED_ROWS = 2_500  # over all the trees; with fewer, sorting every value is quicker than the statements that avoid it
 _ROWS_PER_COEFFICIENT = 5
+_CROSS_VALIDATED = ("auto", "cv")
 _SETTINGS = ("max_depth", "min_samples_split", "min_impurity_decrease", "missing", "max_surrogates", "select")
 
 
@@ -33,7 +34,14 @@ def fit(
     workspace: Workspace, source: Source, target: str, name: str, options: Options, validation: Source | None
 ) -> Fitted:
     """With `keep_work`, this leaves the scratch table `kept_rows` behind for the store."""
-    plan = survey(workspace, source, assign_roles(workspace, source, target, options), options, validation)
+    survey = Survey(workspace, source, assign_roles(workspace, source, target, options), options, validation)
+    deals_folds = options.prune in _CROSS_VALIDATED and not options.fold_column  # which copies the rows anyway
+    cores = workspace.in_parallel("keyed", options.max_depth, may_copy=not deals_folds)
+    with nullcontext() if options.keep_work else cores:
+        return _fit(workspace, survey.plan(), source.origin, name, options)
+
+
+def _fit(workspace: Workspace, plan: Plan, origin: Origin, name: str, options: Options) -> Fitted:
     classifies = plan.target.categorical
     criterion_name = options.criterion or ("gini" if classifies else "mse")
     priors = costs.parse_priors(options.priors, plan.target.feature)
@@ -47,22 +55,19 @@ def fit(
     groups = take_census(workspace, plan)
     kept = [plant(group, census, plan, priors, loss) for group, census in groups.items()]
     saplings = list(kept)
-    if options.prune in ("auto", "cv") or (plan.fold and options.prune == "cp"):
+    if options.prune in _CROSS_VALIDATED or (plan.fold and options.prune == "cp"):
         for sapling, census in zip(kept, groups.values(), strict=True):
             folds = folds_needed(census, plan, options.folds, options.prune == "auto")
             saplings += map(sapling.for_fold, range(folds))
     uses_bins = plan.rows * len(saplings) >= BINNED_ROWS * len(kept) and not (full or coefficients)
-    cores = workspace.engine.in_parallel(plan.rows, options.max_depth, workspace.schema)
-    with nullcontext() if options.keep_work else cores:
-        staged = stage.stage(workspace, plan, saplings, criterion_name, uses_bins, options)
-        origin = source.origin
-        if origin.table or origin.file or origin.query:
-            origin.held_out, origin.checksum = options.validation_where, stage.checksum(staged)
+    staged = stage.stage(workspace, plan, saplings, criterion_name, uses_bins, options)
+    if origin.table or origin.file or origin.query:
+        origin.held_out, origin.checksum = options.validation_where, stage.checksum(staged)
 
-        criterion, splitter = learner(staged, criterion_name, loss, options.missing == "learn", min_leaf, full)
-        grow(criterion, splitter, options)
-        measure = pruning_measure(options, classifies)
-        choose_sizes(staged, options, criterion_name, loss, measure)
+    criterion, splitter = learner(staged, criterion_name, loss, options.missing == "learn", min_leaf, full)
+    grow(criterion, splitter, options)
+    measure = pruning_measure(options, classifies)
+    choose_sizes(staged, options, criterion_name, loss, measure)
     for sapling in kept:
         sapling.tree.classgini = pack_candidates(sapling.classgini)
 

@@ -17,7 +17,7 @@ from sqlcart.training.census import plant, take_census
 from sqlcart.training.fit import learner
 from sqlcart.training.keyed import weight_value
 from sqlcart.training.roles import Roles
-from sqlcart.training.survey import survey
+from sqlcart.training.survey import Survey
 from sqlcart.tree.features import Feature
 from sqlcart.tree.nodes import Candidate, Fitted, Node, Tree, in_order
 from sqlcart.workspace import Workspace
@@ -72,7 +72,8 @@ class Revisit:
             regressors=None if fitted.regressors is None else bind(fitted.regressors),
             categorical={feature.name for feature in fitted.features if feature.categories is not None},
         )
-        plan = survey(workspace, self.source, roles, Options(task=fitted.task, validation_where=self.held_out), None)
+        options = Options(task=fitted.task, validation_where=self.held_out)
+        plan = Survey(workspace, self.source, roles, options, None).plan()
         plan.validates = False
         saplings = [
             plant(group, census, plan, fitted.priors, fitted.loss)

@@ -38,12 +38,12 @@ class Plan:
     validates: bool = False
 
 
-def survey(workspace: Workspace, source: Source, roles: Roles, options: Options, validation: Source | None) -> Plan:
-    return _Survey(workspace, source, roles, options).plan(validation)
+class Survey:
+    """Making one defines `keyed`, which is all that `plan` reads."""
 
-
-class _Survey:
-    def __init__(self, workspace: Workspace, source: Source, roles: Roles, options: Options) -> None:
+    def __init__(
+        self, workspace: Workspace, source: Source, roles: Roles, options: Options, validation: Source | None
+    ) -> None:
         self.workspace, self.source, self.roles, self.options = workspace, source, roles, options
         self.notice = workspace.reporter.notice
         self.joins = 0
@@ -58,16 +58,17 @@ class _Survey:
             **({GIVEN_FOLD: roles.fold} if roles.fold else {}),
             **{f"{REGRESSOR}{at}": each for at, each in enumerate(self.regressors or [])},
         }
-
-    def plan(self, validation: Source | None) -> Plan:
-        roles, options = self.roles, self.options
+        self.validates = validation is not None or options.validation_where is not None
         for feature, _, _ in filter(None, (*self.parts.values(), roles.weight)):
             too_fine = f"Too many decimal places in {feature.name!r}"
             limits.enforce(feature.scale, limits.DECIMAL_PLACES, too_fine, "Round it, or cast it to a double.")
-        define_keyed(self.workspace, self.source, self.parts, roles.weight, options, validation)
+        define_keyed(workspace, source, self.parts, roles.weight, options, validation)
+
+    def plan(self) -> Plan:
+        roles, options = self.roles, self.options
         kept = [column.name for column in self.source.columns] if options.keep_work else []
         plan = Plan(0, self._attribute("target"), roles.weight.feature if roles.weight else None, kept=kept)
-        plan.validates = validation is not None or options.validation_where is not None
+        plan.validates = self.validates
         candidates = [self._attribute(f"v_{at}") for at in range(len(roles.features))]
         ranges, unique, fractional = self._profile(plan, candidates)
         self._settle_target(plan.target, ranges.get("target"), fractional)
