@@ -3,7 +3,9 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas
 
 from sqlcart import inputs, limits, store, user_sql
 from sqlcart.errors import SqlcartError, suggest
@@ -17,9 +19,6 @@ from sqlcart.training import fit as training
 from sqlcart.tree.files import from_json
 from sqlcart.tree.nodes import Fitted
 from sqlcart.workspace import open_workspace
-
-if TYPE_CHECKING:
-    import pandas
 
 
 def fit(
@@ -104,7 +103,7 @@ def _read(path: Path) -> Fitted:
     return fitted
 
 
-def models(db: Any, **keywords: Any) -> "pandas.DataFrame":
+def models(db: Any, **keywords: Any) -> pandas.DataFrame:
     """The models that are stored in `db`."""
     return listing(db, **keywords).frame()
 

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+lazy from sqlglot import exp
+
 from sqlcart.errors import SqlcartError, suggest
 from sqlcart.tree.features import NUMBERS, TIMES, Feature, Kind, Threshold, Value
 
@@ -143,8 +145,6 @@ def plain_type(kind: Kind) -> str:
 def _quoted(dialect: str, text: str, mark: str) -> str:
     if dialect == "duckdb":  # standard quoting; skipping sqlglot's import takes a third off a small command
         return mark + text.replace(mark, mark * 2) + mark
-    from sqlglot import exp
-
     return (exp.Literal.string(text) if mark == "'" else exp.to_identifier(text, quoted=True)).sql(dialect)
 
 

@@ -1,6 +1,7 @@
 """The one exception for a user's mistake, and the wording that goes with it."""
 
 from collections.abc import Iterable
+lazy from difflib import get_close_matches
 
 
 class SqlcartError(Exception):
@@ -9,8 +10,6 @@ class SqlcartError(Exception):
 
 def suggest(name: str, known: Iterable[str], few: int = 12) -> str:
     """A sentence to append to a message: the near matches of `name`, or the choices when they are `few`."""
-    from difflib import get_close_matches
-
     by_fold = {choice.casefold(): choice for choice in known}
     near = [by_fold[match] for match in get_close_matches(name.casefold(), by_fold)]
     if near:

@@ -28,7 +28,7 @@ def explain(scorer: Scorer, where: str | None, most: int) -> list[tuple[str, Exp
     for place, prediction, *cells in rows[:most]:
         keys = zip(features, cells, strict=False)
         values = {feature.name: None if key is None else scorer.value(feature, key) for feature, key in keys}
-        known_by = ", ".join(map(_cell, heading, cells[len(features) :]))
+        known_by = ", ".join(map(_cell, heading, cells[len(features) :], strict=True))
         tree, leaf = (None, None) if place is None else scorer.leaves[place]
         explained.append((f"Row with {known_by}:", Explained(values, tree, leaf, prediction)))
     return explained

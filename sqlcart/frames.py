@@ -7,6 +7,11 @@ from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
+lazy import numpy
+lazy import pandas
+lazy import polars
+lazy from pyarrow.types import is_dictionary
+
 from sqlcart.errors import SqlcartError
 
 _DIGITS = 38  # of a DECIMAL or HUGEINT
@@ -50,8 +55,6 @@ def prepare(data: Any, wanted: Collection[str] | None = None) -> Frame:
         case "polars" if hasattr(data, "lazy"):
             return _polars(data)
         case "pyarrow" if hasattr(data, "schema"):
-            from pyarrow.types import is_dictionary
-
             return Frame(data, _checked(data.schema.names), [f.name for f in data.schema if is_dictionary(f.type)])
         case "arrow":
             return Frame(_Stream(data))
@@ -68,15 +71,11 @@ def _checked(names: list[str]) -> list[str]:
 
 
 def _polars(data: Any) -> Frame:
-    import polars
-
     typed = data.lazy().with_columns(polars.col(polars.Null).cast(polars.String)).collect()  # DuckDB rejects Null
     return Frame(_Stream(typed), _checked(typed.columns))
 
 
 def _pandas(data: Any, wanted: Collection[str] | None) -> Frame:
-    import pandas
-
     places = {name: at for at, name in enumerate(_checked([str(name) for name in data.columns]))}
     if wanted and set(wanted) <= set(map(str.casefold, places)):  # else a message will want the near matches
         places = {name: at for name, at in places.items() if name.casefold() in wanted}
@@ -88,9 +87,6 @@ def _pandas(data: Any, wanted: Collection[str] | None) -> Frame:
 
 def _column(frame: Frame, name: str, column: Any) -> Any:
     """The Series in a type that DuckDB reads exactly. What DuckDB cannot know is noted in `frame`."""
-    import numpy
-    import pandas
-
     dtype = column.dtype
     if isinstance(dtype, pandas.CategoricalDtype):
         frame.categorical.append(name)
@@ -119,9 +115,6 @@ def _column(frame: Frame, name: str, column: Any) -> Any:
 
 def _objects(frame: Frame, name: str, column: Any) -> Any:
     """Type a column of Python objects by all of its values. DuckDB goes by a sample, and rounds the rest to fit."""
-    import numpy
-    import pandas
-
     if column.dtype != object:
         return column
     present = column.dropna()
@@ -164,7 +157,5 @@ def _exact_type(numbers: Any, whole: bool) -> str | None:
 
 
 def _as_text(column: Any) -> Any:
-    import pandas
-
     values = [None if gap else str(value) for value, gap in zip(column, column.isna(), strict=True)]
     return pandas.Series(values, dtype="string")

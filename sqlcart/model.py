@@ -4,7 +4,9 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+lazy import pandas
 
 from sqlcart import dialects, frames, inputs, scoring, sources, tables
 from sqlcart.errors import SqlcartError
@@ -19,11 +21,13 @@ from sqlcart.tree.features import Feature
 from sqlcart.tree.files import from_json, to_json
 from sqlcart.tree.nodes import Fitted
 from sqlcart.workspace import Workspace, open_workspace
-
-if TYPE_CHECKING:
-    import pandas
-
-    from sqlcart.evaluation import Evaluation
+lazy from sqlcart import outputs, predictions
+lazy from sqlcart.evaluation import Evaluation, evaluate
+lazy from sqlcart.explanation import explain
+lazy from sqlcart.inspection import inspect
+lazy from sqlcart.publishing import publish
+lazy from sqlcart.render import formats
+lazy from sqlcart.training.reprune import reprune
 
 Path = str | os.PathLike[str]
 _PRINTED_LINES = 60
@@ -61,8 +65,6 @@ class Model:
         return text.tree_text(self.fitted, _PRINTED_LINES)
 
     def _repr_svg_(self) -> str:
-        from sqlcart.render import formats
-
         return formats.preview(self.fitted)
 
     @property
@@ -94,41 +96,39 @@ class Model:
     # The model's tables
 
     @property
-    def nodes(self) -> "pandas.DataFrame":
+    def nodes(self) -> pandas.DataFrame:
         return self._table("nodes")
 
     @property
-    def classgini(self) -> "pandas.DataFrame":
+    def classgini(self) -> pandas.DataFrame:
         return self._table("classgini")
 
     @property
-    def finalgini(self) -> "pandas.DataFrame":
+    def finalgini(self) -> pandas.DataFrame:
         return self._table("finalgini")
 
     @property
-    def importance(self) -> "pandas.DataFrame":
+    def importance(self) -> pandas.DataFrame:
         return self._table("importance")
 
     @property
-    def pruning(self) -> "pandas.DataFrame":
+    def pruning(self) -> pandas.DataFrame:
         return self._table("pruning")
 
     @property
-    def coefficients(self) -> "pandas.DataFrame":
+    def coefficients(self) -> pandas.DataFrame:
         return self._table("coefficients")
 
-    def _table(self, name: str) -> "pandas.DataFrame":
+    def _table(self, name: str) -> pandas.DataFrame:
         return tables.build(self.fitted, name, dialects.named(self.fitted.dialect)).frame()
 
-    def inspect(self, table: str, *, db: Any = None, **keywords: Any) -> "pandas.DataFrame":
+    def inspect(self, table: str, *, db: Any = None, **keywords: Any) -> pandas.DataFrame:
         """One of the tables, or a node's training "rows". The keywords are the fields of `Inspection`."""
         with self.stream_table(table, db=db, **keywords) as (columns, rows):
             return tables.Table(columns, list(rows)).frame()
 
     def stream_table(self, table: str, *, db: Any = None, **keywords: Any) -> AbstractContextManager[Stream]:
         """`inspect` as a context manager that gives the columns, and the rows one by one."""
-        from sqlcart.inspection import inspect
-
         request, session = sort_keywords(vars(self._session) | keywords, Inspection, Session)
         return inspect(self.fitted, table, request, lambda: open_workspace(self._or_own(db), session, read_only=True))
 
@@ -161,22 +161,16 @@ class Model:
             return self._predict_into(job, into, proba, view, replace)
         if out is not None:
             return self._predict_out(job, out, proba)
-        from sqlcart import predictions
-
         return self._fetch(job, predictions.probabilities if proba else predictions.predictions)
 
     def predict_proba(
         self, data: Any = None, *, query: str | None = None, db: Any = None, **keywords: Any
-    ) -> "pandas.DataFrame":
+    ) -> pandas.DataFrame:
         """One column per class."""
-        from sqlcart import predictions
-
         return self._fetch(self._job(data, query, db, keywords), predictions.probabilities)
 
-    def apply(self, data: Any = None, *, query: str | None = None, db: Any = None, **keywords: Any) -> "pandas.Series":
+    def apply(self, data: Any = None, *, query: str | None = None, db: Any = None, **keywords: Any) -> pandas.Series:
         """Each row's leaf."""
-        from sqlcart import predictions
-
         return self._fetch(self._job(data, query, db, keywords), predictions.leaves)
 
     @contextmanager
@@ -202,24 +196,18 @@ class Model:
             return fetch(scorer, job.data.index if frames.library(job.data) == "pandas" else None)
 
     def _predict_into(self, job: _Job, into: str, proba: bool, view: bool, replace: bool) -> None:
-        from sqlcart.publishing import publish
-
         if job.db is None:
             raise SqlcartError("into= needs db=, the database in which to make the table.")
         with self._scorer(job, all_columns=True, writes=True) as scorer:
             publish(scorer, str(into), proba, view, replace)
 
     def _predict_out(self, job: _Job, out: Path, proba: bool) -> None:
-        from sqlcart import outputs
-
         outputs.row_format(outputs.check_destination(out, [job.data, job.db, self.fitted.origin.file], job.query))
         with self._scorer(job, all_columns=True) as scorer:
             outputs.write_rows(scorer.workspace, scorer.scored(proba), out)
 
-    def evaluate(self, data: Any = None, *, query: str | None = None, db: Any = None, **keywords: Any) -> "Evaluation":
+    def evaluate(self, data: Any = None, *, query: str | None = None, db: Any = None, **keywords: Any) -> Evaluation:
         """Metrics beside their baselines, the confusion matrix and each leaf's error."""
-        from sqlcart.evaluation import evaluate
-
         with self._open(self._job(data, query, db, keywords), self._truth()) as (workspace, source):
             return evaluate(workspace, self.fitted, source)
 
@@ -234,8 +222,6 @@ class Model:
         **keywords: Any,
     ) -> str:
         """The path, in plain conditions, of each row that meets the SQL condition `where`."""
-        from sqlcart.explanation import explain
-
         with self._open(self._job(data, query, db, keywords), all_columns=True) as (workspace, source):
             rows = explain(Scorer(workspace, self.fitted, source), where, Inspection(limit=limit).limit or 1)
         return "\n".join(f"{printable(heading)}\n{text.path_text(self.fitted, path)}" for heading, path in rows)
@@ -252,14 +238,12 @@ class Model:
         db: Any = None,
         store: bool | None = None,
         **keywords: Any,
-    ) -> "Model":
+    ) -> Model:
         """A new model: the grown tree, pruned afresh. Only `validation` reads any data.
 
         If this model is stored, or `db` is given, the new one is stored too: in its place, or beside it under `name`.
         `store` overrides that either way.
         """
-        from sqlcart.training.reprune import reprune
-
         job = self._job(validation, None, db, keywords)
         stores = (self._stored or db is not None) if store is None else store
         if stores and job.db is None:
@@ -289,17 +273,12 @@ class Model:
 
     def to_sql(self, dialect: str | None = None, output: str = "prediction") -> str:
         """One expression over the original column names. `output` may also be "leaf" or "probability_<class>"."""
-        from sqlcart.render import formats
-
         return formats.to_sql(self.fitted, dialect, output)
 
     def export(
         self, format: str = "text", out: Path | None = None, *, dialect: str | None = None, output: str = "prediction"
     ) -> str:
         """The model as text, rules, sql, json, dot, svg or html. With `out`, it is also written to that file."""
-        from sqlcart import outputs
-        from sqlcart.render import formats
-
         if format in formats.FORMATS and format != "sql" and (dialect is not None or output != "prediction"):
             raise SqlcartError("--dialect and --output go with --format sql. A file's name goes after --out.")
         content = formats.export(self.fitted, format, dialect, output)

@@ -19,7 +19,7 @@ try:
     from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError(
-        "sqlcart.sklearn needs scikit-learn 1.6 or later. "
+        "sqlcart.sklearn needs scikit-learn. "
         "Install sqlcart's 'sklearn' extra: pip install \".[sklearn]\" in its folder."
     ) from error
 

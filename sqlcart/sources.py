@@ -249,7 +249,7 @@ class Stream(NamedTuple):
 def stream(workspace: Workspace, columns: Sequence[Column], select: str, limit: int | None = None) -> Iterator[Stream]:
     """The rows of a SELECT of `Engine.portable` columns. The statement ends with the block, read to its end or not."""
 
-    def rows() -> Generator[Row, None, None]:
+    def rows() -> Generator[Row]:
         yield from workspace.engine.stream(select if limit is None else f"{select} LIMIT {limit}")
 
     with closing(rows()) as opened:

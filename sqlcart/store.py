@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
+lazy from zlib import crc32
 
 from sqlcart import tables
 from sqlcart.engines.base import Change
@@ -32,8 +33,6 @@ _NAME_BYTES = 50  # with "_coefficients", the 63 that PostgreSQL allows
 def default_name(table: str, target: str) -> str:
     name = re.sub(r"[\W_]+", "_", f"{table}_{target}").strip("_").lower() or "model"
     if len(name.encode()) > _NAME_BYTES:  # cut short, two names must still differ
-        from zlib import crc32
-
         name = f"{name.encode()[: _NAME_BYTES - 9].decode(errors='ignore')}_{crc32(name.encode()):08x}"
     return name
 
@@ -206,7 +205,7 @@ class Store:
         for _, listed in self._entries(name) if self._has_catalogue(existing) else ():
             try:
                 recorded = dict(json.loads(listed))
-            except (ValueError, TypeError):
+            except ValueError, TypeError:
                 raise SqlcartError(
                     f"The row of {name!r} in {CATALOGUE} is damaged. Delete it, or choose another --name."
                 ) from None

@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+lazy import pandas
 
 from sqlcart.dialects import Dialect, plain_type
 from sqlcart.expressions import Expressions
@@ -10,9 +12,6 @@ from sqlcart.tree import words
 from sqlcart.tree.features import Feature, Value
 from sqlcart.tree.files import unpack_candidates
 from sqlcart.tree.nodes import Candidate, Fitted, Node, Split, Tree
-
-if TYPE_CHECKING:
-    import pandas
 
 NAMES = ("classgini", "finalgini", "nodes", "importance", "pruning", "coefficients")
 _SIDES = {True: "left", False: "right", None: None}
@@ -30,17 +29,15 @@ class Table(NamedTuple):
         at = list(self.columns).index(name)
         return [row[at] for row in self.rows]
 
-    def where(self, name: str, value: Any) -> "Table":
+    def where(self, name: str, value: Any) -> Table:
         at = list(self.columns).index(name)
         return Table(self.columns, [row for row in self.rows if row[at] == value])
 
-    def select(self, names: Sequence[str]) -> "Table":
+    def select(self, names: Sequence[str]) -> Table:
         places = [list(self.columns).index(name) for name in names]
         return Table({name: self.columns[name] for name in names}, [[row[at] for at in places] for row in self.rows])
 
-    def frame(self) -> "pandas.DataFrame":
-        import pandas
-
+    def frame(self) -> pandas.DataFrame:
         def typed(values: list[Any], type: str) -> Any:
             if type in ("BIGINT", "BOOLEAN"):
                 plain, nullable = ("int64", "Int64") if type == "BIGINT" else ("bool", "boolean")
@@ -127,7 +124,7 @@ def with_groups(fitted: Fitted, own: dict[str, str], by_tree: Iterable[tuple[Tre
         groups[name] = sql_type(column)
     listed: list[Row] = []
     for tree, rows in by_tree:
-        values = tuple(map(_python, fitted.groups, fitted.group_values(tree)))
+        values = tuple(map(_python, fitted.groups, fitted.group_values(tree), strict=True))
         listed += (values + row for row in rows) if values else rows
     return Table(groups | own, listed)
 

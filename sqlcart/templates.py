@@ -8,9 +8,12 @@ user wrote is ever parsed, expanded or scanned again.
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, lru_cache
+from itertools import batched
 from pathlib import Path
 from textwrap import indent
 from typing import Any, NamedTuple
+
+lazy import sqlglot
 
 _PACKAGE = Path(__file__).parent
 _SLOT = re.compile(r"\$(\w+)")
@@ -30,7 +33,7 @@ class Native(str):
 class Each(tuple[tuple[str, tuple[tuple[str, str], ...]], ...]):
     """What an index such as `k` ranges over. Given a mapping, each item also fills `$slot` in its own copy."""
 
-    def __new__(cls, items: Iterable[object] = (), **slots: Mapping[Any, object]) -> "Each":
+    def __new__(cls, items: Iterable[object] = (), **slots: Mapping[Any, object]) -> Each:
         own = [(str(item), tuple((name, str(values[item])) for name, values in slots.items())) for item in items]
         return super().__new__(cls, own)
 
@@ -97,7 +100,7 @@ def pick(selector: str, choices: Sequence[tuple[str, str]]) -> str:
 def _joined(parts: Sequence[str], operator: str, most: int, nest: Callable[[str], str]) -> str:
     """Engines limit how many terms a chain may have, so a long one is cut into nested runs."""
     if len(parts) > most:
-        parts = [nest(operator.join(parts[at : at + most])) for at in range(0, len(parts), most)]
+        parts = [nest(operator.join(run)) for run in batched(parts, most, strict=False)]
     return operator.join(parts)
 
 
@@ -174,8 +177,6 @@ def with_steps(steps: Mapping[str, str], sql: str) -> str:
 def transpile(sql: str, dialect: str) -> str:
     if dialect == "duckdb":
         return sql
-    import sqlglot
-
     return sqlglot.transpile(sql, read="duckdb", write=dialect, unsupported_level=sqlglot.ErrorLevel.RAISE)[0]
 
 

@@ -2,6 +2,10 @@
 
 from collections.abc import Callable
 from typing import Any
+lazy import csv
+
+lazy import sqlglot
+lazy from sqlglot import exp
 
 from sqlcart.dialects import Dialect, named
 from sqlcart.errors import SqlcartError
@@ -28,8 +32,6 @@ def _is_pure(node: Any) -> bool:
 
 
 def _parse(text: str, dialect: Dialect, what: str) -> Any:
-    import sqlglot
-
     try:
         statements = [statement for statement in sqlglot.parse(text, read=dialect.name) if statement]
     except (sqlglot.errors.SqlglotError, RecursionError) as error:
@@ -42,8 +44,6 @@ def _parse(text: str, dialect: Dialect, what: str) -> Any:
 
 
 def _reads_only(parsed: Any) -> bool:
-    from sqlglot import exp
-
     return parsed.find(exp.DML, exp.DDL, exp.Drop, exp.Alter, exp.Command, exp.Into) is None
 
 
@@ -53,8 +53,6 @@ def _enclosed(text: str) -> str:
 
 def query(text: str, dialect: Dialect) -> str:
     """A SELECT, as written, ready to follow FROM. There it cannot change anything."""
-    import sqlglot
-
     try:
         tokens = sqlglot.tokenize(text, read=dialect.name)
     except sqlglot.errors.SqlglotError:
@@ -69,8 +67,6 @@ def query(text: str, dialect: Dialect) -> str:
 
 def condition(text: str, dialect: Dialect) -> str:
     """A condition, as written, ready to follow WHERE."""
-    from sqlglot import exp
-
     parsed = _parse(text, dialect, "The condition")
     if not isinstance(parsed, exp.Condition) or not _reads_only(parsed):
         raise SqlcartError(f'{text!r} is not a SQL condition, such as "month >= 10".')
@@ -79,8 +75,6 @@ def condition(text: str, dialect: Dialect) -> str:
 
 def table_name(text: str) -> list[str]:
     """The parts of a name such as `sales."order lines"`, without their quotes."""
-    import csv
-
     return next(csv.reader([text], delimiter=".", quotechar="`" if "`" in text and '"' not in text else '"'), [text])
 
 
@@ -103,8 +97,6 @@ class Computed:
     """An expression over a row's columns, such as `arr_delay > 15 AS late`."""
 
     def __init__(self, text: str, dialect: Dialect) -> None:
-        from sqlglot import exp
-
         parsed = _parse(text, dialect, "The expression")
         self.name: str = parsed.alias if isinstance(parsed, exp.Alias) else text.strip()
         self._tree = parsed.unalias()
@@ -120,14 +112,11 @@ class Computed:
         self.is_condition = isinstance(self._tree.unnest(), exp.Predicate | exp.Connector | exp.Not)
 
     @classmethod
-    def stored(cls, expression: Expression) -> "Computed":
+    def stored(cls, expression: Expression) -> Computed:
         return cls(expression.sql, named(expression.dialect))
 
     def sql(self, dialect: Dialect, column: Callable[[str], str]) -> str:
         """The expression in `dialect`, with `column(name)` in place of each column."""
-        import sqlglot
-        from sqlglot import exp
-
         tree = exp.Paren(this=self._tree.copy())
         for node in list(tree.find_all(exp.Column)):
             node.replace(exp.Var(this=column(node.name)))

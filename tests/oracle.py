@@ -105,7 +105,7 @@ class Oracle:
             rules = [self.rule(rows, name, None, *subset) for subset in self._subsets(rows, name, values, gaps)]
         else:
             sides = ("left", "right") if gaps else (None,)
-            cuts = [(cut, side) for cut in map(between, values, values[1:]) for side in sides]
+            cuts = [(cut, side) for cut in map(between, values[:-1], values[1:], strict=True) for side in sides]
             rules = [self.rule(rows, name, cut, None, side) for cut, side in cuts + [(None, "right")] * gaps]
         return [rule for rule in rules if self.legal(rows, rule)]
 
@@ -140,7 +140,7 @@ class Oracle:
                 sides = [np.array([value in side for value in x]) for side in (left, set(leans) - left)]
                 options = [(frozenset(left), *sides)]
             else:
-                cuts = [(cut, x <= cut, x > cut) for cut in map(between, values, values[1:])]
+                cuts = [(cut, x <= cut, x > cut) for cut in map(between, values[:-1], values[1:], strict=True)]
                 cuts = [cut for cut in cuts if min((side & both).sum() for side in cut[1:]) >= 2]
                 options = [option for cut, low, high in cuts for option in ((cut, low, high), (cut, high, low))]
             scored = [(name, cut, float(w @ ((a & went) | (b & ~went)) / w.sum()), a, b) for cut, a, b in options]

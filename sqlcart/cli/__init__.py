@@ -8,8 +8,11 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+lazy import click
+
 from sqlcart.errors import SqlcartError
 from sqlcart.report import say
+lazy from sqlcart.cli.commands import sqlcart
 
 _PASSWORD = re.compile(r"(://[^:/@\s]*:)\S*(?=@)|(\b(?:password|token)=)[^\s&;]*", re.IGNORECASE)
 _FAILED, _INTERRUPTED, _BROKEN_PIPE = 1, 130, 141
@@ -41,10 +44,6 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _run(arguments: Sequence[str]) -> int:
-    import click
-
-    from sqlcart.cli.commands import sqlcart
-
     try:
         with sqlcart.make_context("sqlcart", list(arguments) or ["--help"]) as context:
             sqlcart.invoke(context)

@@ -14,6 +14,7 @@ from sqlcart.file_options import FileOptions
 from sqlcart.model import Model
 from sqlcart.options import Inspection, Options, Session
 from sqlcart.report import say
+lazy from sqlcart.inspection import why_empty
 
 _NEXT = ("inspect finalgini --node 1", "predict --table NEW_ROWS --into SCORED", "export --format html --out tree.html")
 
@@ -84,8 +85,6 @@ def inspect(what: str, model: str | None, format: str, db: str, **values: Any) -
 
     Example: sqlcart inspect finalgini --node 1
     """
-    from sqlcart.inspection import why_empty
-
     loaded, request, most = _load(model, db, values), given(values), values["limit"]
     if format == "table":
         request.setdefault("limit", printing.SCREEN_ROWS + 1)

@@ -11,6 +11,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+lazy from rich import box
+lazy from rich.cells import cell_len
+lazy from rich.console import Console
+lazy from rich.table import Table
+lazy from rich.text import Text
+
 from sqlcart.outputs import as_text_cell
 from sqlcart.report import printable, say
 from sqlcart.tree import words
@@ -89,7 +95,7 @@ def _csv_lines(columns: Columns, rows: Rows) -> Iterator[str]:
     texts = [type == "TEXT" for type in columns.values()]
     yield ",".join(_csv_cell(name, True) for name in columns) + "\n"
     for row in rows:
-        yield ",".join(map(_csv_cell, row, texts)) + "\n"
+        yield ",".join(map(_csv_cell, row, texts, strict=True)) + "\n"
 
 
 def _csv_cell(value: Any, is_text: bool) -> str:
@@ -110,12 +116,6 @@ def cell(value: Any) -> str:
 
 def _print_table(columns: Columns, rows: list[Sequence[Any]]) -> None:
     """Long text wraps to fit a terminal; numbers never do, and nothing is cut off. A chosen row is starred."""
-    from rich import box
-    from rich.cells import cell_len
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
     cells = [list(map(cell, row)) for row in rows]
     table, least = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True), 0
     for at, (name, type) in enumerate(columns.items()):

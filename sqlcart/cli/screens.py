@@ -1,7 +1,7 @@
 """What `--format table` shows of a model's tables and of an evaluation: fewer columns, and more words."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sqlcart.cli.printing import cell, print_rows, print_text
 from sqlcart.errors import counted
@@ -9,9 +9,7 @@ from sqlcart.report import printable
 from sqlcart.tables import Table
 from sqlcart.tree.nodes import Fitted
 from sqlcart.tree.words import STOP_REASONS
-
-if TYPE_CHECKING:
-    from sqlcart.evaluation import Evaluation
+lazy from sqlcart.evaluation import Evaluation
 
 _LARGEST = 15  # leaves
 _IN_WORDS: dict[str, Mapping[Any, str]] = {"chosen": {True: "*", False: ""}, "stop_reason": STOP_REASONS}
@@ -48,7 +46,7 @@ def _with(table: Table, name: str, texts: list[str | None]) -> Table:
     return Table(table.columns | {name: "TEXT"}, rows)
 
 
-def print_evaluation(result: "Evaluation") -> None:
+def print_evaluation(result: Evaluation) -> None:
     weighted = f", weighted by {printable(result.weighted_by)} (counts are of rows)" if result.weighted_by else ""
     print_text(f"On {counted(result['n'], 'row')}{weighted}:\n")
     *summaries, leaves = result.tables.values()

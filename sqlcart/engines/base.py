@@ -11,6 +11,8 @@ from functools import partial
 from itertools import chain, count, islice
 from typing import Any, ClassVar, Literal
 
+lazy import numpy
+
 from sqlcart.dialects import Dialect
 from sqlcart.errors import SqlcartError, suggest
 from sqlcart.options import Session
@@ -138,8 +140,6 @@ class Engine(ABC):
 
     def matrix(self, sql: str) -> Any:
         """A numeric result as a two-dimensional array of doubles, with NaN for NULL."""
-        import numpy
-
         return numpy.array(self.rows(sql), dtype=float)
 
     def stream(self, sql: str) -> Iterator[Row]:
@@ -324,7 +324,7 @@ class Engine(ABC):
         """Finish any change that a dead job left half made. Transactions leave none."""
 
     @contextmanager
-    def change(self, schema: Sequence[str]) -> Iterator["Change"]:
+    def change(self, schema: Sequence[str]) -> Iterator[Change]:
         """All that is done through the `Change` happens, or none of it."""
         with self.transaction():
             yield Change(self, schema)

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 
 import duckdb
 import msgspec
+lazy import numpy
 
 from sqlcart.dialects import DUCKDB
 from sqlcart.engines.base import DISK_FULL, READ_ONLY, Column, DatabaseError, Engine, Row, batches
@@ -94,8 +95,6 @@ class DuckDB(Engine):
         return self.connection.extract_statements(sql)
 
     def matrix(self, sql: str) -> Any:
-        import numpy
-
         with self.running(sql):
             columns = self.cursor(sql).fetchnumpy().values()
         return numpy.array([numpy.ma.filled(column.astype(float), numpy.nan) for column in columns]).T

@@ -74,7 +74,7 @@ class MySQLSession(Engine):
             given |= {"host": address.hostname, "port": address.port, "user": parts.user, "database": parts.database}
             given |= {"password": (parts.password or "").encode(), "charset": "utf8mb4", "autocommit": True}
             connection = pymysql.connect(**given, defer_connect=True)
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise SqlcartError(f"{urls.MALFORMED} The options are {', '.join(_URL_OPTIONS)}.") from None
         except Exception as error:  # the parser of option files quotes the line, which may be the password
             raise SqlcartError(f"Cannot read MySQL's option file or certificates ({type(error).__name__}).") from None

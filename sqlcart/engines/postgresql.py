@@ -80,7 +80,7 @@ class PostgreSQL(Engine):
         "out of shared memory": "The server has no locks left. Commit any open transaction, or give --threads 1.",
         "lock timeout": LOCKED,
     }
-    _unread: Generator[Row, None, None] | None = None
+    _unread: Generator[Row] | None = None
     _made_scratch = _stored = False
     _server: Mapping[str, str]  # its settings, before the job's own
     _threads: int | None
@@ -104,7 +104,7 @@ class PostgreSQL(Engine):
         try:
             given = conninfo_to_dict(f"postgresql://{parts.address}", **login) | parts.options
             connection = psycopg.connect(**{"fallback_application_name": "sqlcart"} | given, autocommit=True)
-        except (psycopg.ProgrammingError, TypeError, UnicodeError):
+        except psycopg.ProgrammingError, TypeError, UnicodeError:
             raise SqlcartError(urls.MALFORMED) from None
         except psycopg.Error as error:
             raise SqlcartError(f"Cannot connect to PostgreSQL: {' '.join(str(error).split())}") from None

@@ -83,7 +83,7 @@ class Spark(StagedEngine):
             raise SqlcartError('Spark Connect needs the spark extra: pip install ".[spark]" in its folder.') from None
         try:
             engine = cls(SparkSession(url), True, f"Spark at {place[1]}")
-        except (PySparkException, ValueError):  # their messages quote the URL
+        except PySparkException, ValueError:  # their messages quote the URL
             raise SqlcartError(_BAD_URL) from None
         secrets = re.findall(r"(?:token|auth|key|secret|password)[^=;]*=([^;]+)", url, re.IGNORECASE)
         engine._secrets = [*secrets, *map(unquote, secrets)]

@@ -7,17 +7,17 @@ forms       what the cells of each column look like
 columns     each column's type (with numbers, dates and labels), or the reason why it has none
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy import duckdb
 
 from sqlcart.errors import SqlcartError
 from sqlcart.file_options import FileOptions
-
-if TYPE_CHECKING:
-    import duckdb
+lazy from sqlcart.files.cells import load_cells
+lazy from sqlcart.files.columns import create_typed_table
+lazy from sqlcart.files.reading import Reading, file_literal, identifier
+lazy from sqlcart.files.workbook import sheet_as_csv
 
 _PARQUET = frozenset({".parquet", ".pq"})
 _WORKBOOK = frozenset({".xlsx", ".xlsm", ".xls", ".ods"})
@@ -40,13 +40,6 @@ def read_file(
     `wanted` may stay text. Both go by casefolded name. The result maps each column that could not be typed safely,
     and was left as text, to a message for the user. A fault of the whole file raises SqlcartError.
     """
-    import duckdb
-
-    from sqlcart.files.cells import load_cells
-    from sqlcart.files.columns import create_typed_table
-    from sqlcart.files.reading import Reading, file_literal, identifier
-    from sqlcart.files.workbook import sheet_as_csv
-
     reading = Reading(connection, path, table, options, kinds, wanted, notify)
     suffix = path.suffix.lower()
     try:

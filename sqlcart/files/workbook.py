@@ -4,14 +4,14 @@ import csv
 import io
 from typing import TextIO
 
+lazy from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
 from sqlcart.errors import suggest
 from sqlcart.files.reading import Reading
 
 
 def sheet_as_csv(reading: Reading) -> TextIO:
     """The sheet that the user named, or else the visible sheet with the most cells."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
-
     try:
         with CalamineWorkbook.from_path(reading.path) as workbook:
             if reading.options.sheet is not None:

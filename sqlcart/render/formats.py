@@ -6,6 +6,7 @@ from sqlcart.expressions import Expressions
 from sqlcart.render import text
 from sqlcart.tree.files import to_json
 from sqlcart.tree.nodes import Fitted
+lazy from sqlcart.render import dot, html, svg
 
 FORMATS = ("text", "rules", "sql", "json", "dot", "svg", "html")
 _PREVIEW_ENDS = 10
@@ -33,22 +34,14 @@ def export(fitted: Fitted, format: str, dialect: str | None = None, output: str 
         case "json":
             return to_json(fitted).decode() + "\n"
         case "dot":
-            from sqlcart.render import dot
-
             return dot.graph(fitted)
         case "svg":
-            from sqlcart.render import svg
-
             return svg.picture(fitted)
         case "html":
-            from sqlcart.render import html
-
             return html.page(fitted)
     raise SqlcartError(f"There is no format {format!r}.{suggest(format, FORMATS)}")
 
 
 def preview(fitted: Fitted) -> str:
     """An SVG picture that is folded to suit a notebook."""
-    from sqlcart.render import svg
-
     return svg.picture(fitted, _PREVIEW_ENDS)

@@ -33,7 +33,7 @@ class _Line(NamedTuple):
     def height(self) -> int:
         return round(1.35 * self.size)
 
-    def wrapped(self, room: float, most_lines: int) -> list["_Line"]:
+    def wrapped(self, room: float, most_lines: int) -> list[_Line]:
         ems = room * width("n", 1) / width("n", self.size, self.bold)
         return [self._replace(text=text) for text in wrap(self.text, ems, most_lines)]
 

@@ -21,6 +21,8 @@ from sqlcart.training.survey import Plan, Survey
 from sqlcart.tree.files import pack_candidates
 from sqlcart.tree.nodes import Fitted, Origin
 from sqlcart.workspace import Workspace
+lazy from sqlcart.training.linear import Linear  # only model trees need numpy, which is slow to import
+lazy from sqlcart.training.linear_splitter import LinearSplitter
 
 FULL_ROWS = 2_000
 _FULL_VALUES = 200_000  # a table of few rows but hundreds of columns would list millions of candidates
@@ -101,9 +103,6 @@ def learner(
     staged: Staged, name: str, loss: costs.Loss | None, learn: bool, min_leaf: int, full: bool
 ) -> tuple[Criterion, Splitter]:
     if staged.plan.regressors is not None:
-        from sqlcart.training.linear import Linear  # only model trees need numpy, which is slow to import
-        from sqlcart.training.linear_splitter import LinearSplitter
-
         linear = Linear(staged)
         return linear, LinearSplitter(linear, learn, min_leaf, full)
     # A split's own sums tell what its children hold, if it places every row and none is weighted. That saves a scan.

@@ -138,7 +138,7 @@ class _Range(NamedTuple):
     gaps: _Gaps = _Gaps.ALL
     had_gaps: bool = False
 
-    def narrowed(self, tree: Tree, node: Node, left: bool) -> "_Range":
+    def narrowed(self, tree: Tree, node: Node, left: bool) -> _Range:
         split = node.split
         assert split is not None
         known = self._replace(gaps=min(self.gaps, _gaps(tree, node, left)), had_gaps=self.had_gaps or had_gaps(node))
