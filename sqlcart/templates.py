@@ -22,7 +22,7 @@ _LOOP = re.compile(r"(each|sum_over|union_over|all_of|repeat|pick)_([a-z]+)")
 _MACRO = re.compile(r"CREATE MACRO (\w+)\(([^)]*)\) AS\s+(.*?);", re.DOTALL)
 _PUNCTUATION = re.compile(r"[(),]")
 _NOTHING = "\0"  # what an empty list expands to; it takes its comma with it
-_LATE = re.compile(r"\blate_([a-z_]+?)_slot\b|\b(FROM|JOIN|UPDATE)(\s+)([a-z_]+)\b")
+_LATE = re.compile(r"\blate_(\w+?)_slot\b|\b(FROM|JOIN|UPDATE)(\s+)([a-z_]+)\b")
 TABLE_READ = re.compile(r"\b(?:FROM|JOIN)\s+([a-z_]+)\b")
 
 
@@ -30,11 +30,17 @@ class Native(str):
     """SQL that is already in the engine's dialect, and may hold a user's names or values."""
 
 
-class Each(tuple[tuple[str, tuple[tuple[str, str], ...]], ...]):
-    """What an index such as `k` ranges over. Given a mapping, each item also fills `$slot` in its own copy."""
+class Each(tuple[tuple[str, tuple[tuple[str, Any], ...]], ...]):
+    """What an index such as `k` ranges over. Given a mapping, each item also fills `$slot` in its own copy.
+
+    An item's slot is text, which may be `Native`, or the `Each` of an inner list.
+    """
 
     def __new__(cls, items: Iterable[object] = (), **slots: Mapping[Any, object]) -> Each:
-        own = [(str(item), tuple((name, str(values[item])) for name, values in slots.items())) for item in items]
+        def kept(value: object) -> object:
+            return value if isinstance(value, Each | Native) else str(value)
+
+        own = [(str(item), tuple((name, kept(values[item])) for name, values in slots.items())) for item in items]
         return super().__new__(cls, own)
 
 
@@ -104,14 +110,14 @@ def _joined(parts: Sequence[str], operator: str, most: int, nest: Callable[[str]
     return operator.join(parts)
 
 
-def _repeat(how: str, index: str, items: Each, arguments: list[str], expand: Callable[[str], str]) -> str:
+def _filled(text: str, slots: Mapping[str, Any]) -> str:
+    return _SLOT.sub(lambda match: value if isinstance(value := slots.get(match[1]), str) else match[0], text)
+
+
+def _repeat(how: str, index: str, items: Each, arguments: list[str], expand: Callable[..., str]) -> str:
     selector = expand(arguments.pop(0).strip()) if how == "pick" else ""
     body = ",".join(arguments).strip()
-    parts = []
-    for item, own in items:
-        slots = dict(own)
-        filled = _SLOT.sub(lambda match, slots=slots: slots.get(match[1], match[0]), body)  # type: ignore[misc]
-        parts.append(expand(_rename(filled, {index: item})))
+    parts = [expand(_rename(_filled(body, dict(own)), {index: item}), dict(own)) for item, own in items]
     if how == "pick":
         return pick(selector, [(item, part) for (item, _), part in zip(items, parts, strict=True)])
     if how == "sum_over":
@@ -123,22 +129,19 @@ def _repeat(how: str, index: str, items: Each, arguments: list[str], expand: Cal
 
 
 @lru_cache(maxsize=2048)
-def _expand(file: str, early: tuple[tuple[str, Any], ...], late: tuple[str, ...], macro_files: tuple[str, ...]) -> str:
+def _expand(file: str, early: tuple[tuple[str, Any], ...], macro_files: tuple[str, ...]) -> str:
     slots, macros = dict(early), _macros(macro_files)
 
-    def fill(match: re.Match[str]) -> str:
-        value = slots.get(match[1], match[0])
-        return f"late_{match[1]}_slot" if match[1] in late else value if isinstance(value, str) else match[0]
-
-    def expand(text: str) -> str:
-        text, done, at = _SLOT.sub(fill, text), [], 0
+    def expand(text: str, own: Mapping[str, Any] = frozendict()) -> str:
+        """`own` are the slots of the list's item that `text` is a copy for."""
+        text, done, at = _filled(text, slots), [], 0
         for call in _CALL.finditer(text):
             loop = _LOOP.fullmatch(call[1])
             if call.start() < at or not (loop or call[1] in macros):
                 continue
             arguments, end = _arguments(text, call.end())
             if loop:
-                expansion = _repeat(loop[1], loop[2], slots[loop[2]], arguments, expand)
+                expansion = _repeat(loop[1], loop[2], own.get(loop[2]) or slots[loop[2]], arguments, expand)
             else:
                 parameters, body = macros[call[1]]
                 given = [argument.strip() for argument in arguments]
@@ -156,13 +159,21 @@ def _expand(file: str, early: tuple[tuple[str, Any], ...], late: tuple[str, ...]
 
 def expand(query: Query) -> tuple[str, dict[str, str]]:
     """The first stage: DuckDB SQL with logical table names, and the text of the slots that are pasted in last."""
-    late = {
-        name: value if isinstance(value, Native) else f"{value:.17e}" if isinstance(value, float) else str(value)
-        for name, value in query.slots.items()
-        if isinstance(value, Native | int | float)
-    }
-    early = tuple(sorted((name, value) for name, value in query.slots.items() if name not in late))
-    return _expand(query.file, early, tuple(sorted(late)), query.macros), late
+    late: dict[str, str] = {}
+
+    def marked(name: str, value: Any) -> Any:
+        if isinstance(value, Each):
+            return tuple(
+                (item, tuple((slot, marked(f"{name}{at}{slot}", each)) for slot, each in own))
+                for at, (item, own) in enumerate(value)
+            )
+        if isinstance(value, Native | int | float):
+            late[name] = f"{value:.17e}" if isinstance(value, float) else str(value)
+            return f"late_{name}_slot"
+        return value
+
+    early = tuple(sorted((name, marked(name, value)) for name, value in query.slots.items()))
+    return _expand(query.file, early, query.macros), late
 
 
 def with_steps(steps: Mapping[str, str], sql: str) -> str:

@@ -58,19 +58,20 @@ def _screens_that_pay(attributes: int, nodes: int) -> int:
     return min(attributes // (SCREENED_ATTRIBUTES * nodes), MOST_SCREENS) or int(attributes <= FEW_ATTRIBUTES)
 
 
-def _screened_pool(workspace: Workspace, query: Callable[..., Query], scans: int) -> Query:
+def _screens(workspace: Workspace, scans: int) -> Each:
     """Where few nodes or attributes are open, asking whether a row is in any open bin is quicker than joining."""
     marks: dict[int, int] = defaultdict(int)
     for at, first, width in workspace.rows(Query("grow/open_ranges", {})):
         marks[at] |= (2**width - 1) << (_MARKS - int(first) - width)
-    attributes, selects = sorted(marks), []
-    for batch in (attributes[first::scans] for first in range(scans)):
+    batches, screens = {}, {}
+    for scan in range(scans):
+        batch = sorted(marks)[scan::scans]
         tests = (
             workspace.dialect.has_bit.format(digits=f"{marks[at]:0{_MARKS // 4}x}", at=f"t.code_{at}") for at in batch
         )
-        screen = Native(f"s.attribute IN ({in_list(batch)}) AND ({' OR '.join(tests)})")
-        selects.append(workspace.sql(query("pool", j=Each(batch), screen=screen)))
-    return query("pool_by_screens", selects=Native(f"({' UNION ALL '.join(selects)})"))
+        batches[scan] = Each(batch)
+        screens[scan] = Native(f"s.attribute IN ({in_list(batch)}) AND ({' OR '.join(tests)})")
+    return Each(batches, j=batches, screen=screens)
 
 
 def _pool(bins: Bins, query: Callable[..., Query], attributes: dict[int, range], nodes: int) -> Query:
@@ -79,8 +80,8 @@ def _pool(bins: Bins, query: Callable[..., Query], attributes: dict[int, range],
     if not workspace.engine.scans_cheaply:
         workspace.table("spans", query("spans"), key=["node"])
         if workspace.dialect.has_bit and (screens := _screens_that_pay(len(attributes), nodes)):
-            return _screened_pool(workspace, query, screens)
-        return query("pool", j=Each(attributes), screen="TRUE")
+            return query("pool", scan=_screens(workspace, screens))
+        return query("pool", scan=Each([0]), j=Each(attributes), screen="TRUE")
     per_node = CODES // min(bins.widths[at] for at in attributes) + 1
     slots = {"slots": per_node, "slot_type": "INTEGER" if (staged.most_leaves + 1) * per_node < 2**31 else "BIGINT"}
     workspace.table("open_codes", query("open_codes", **slots), key=["slot", "attribute"])
