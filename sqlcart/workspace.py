@@ -11,7 +11,7 @@ from sqlcart.engines import DefaultFile, Engine, Row, connect
 from sqlcart.errors import SqlcartError
 from sqlcart.options import Session
 from sqlcart.report import Reporter
-from sqlcart.templates import Query
+from sqlcart.templates import Native, Query
 
 
 class Workspace:
@@ -33,7 +33,7 @@ class Workspace:
         self._made = 0
         self._tables: dict[str, str] = {}
         self._steps: dict[str, Query] = {}
-        self._deferred: dict[str, str] = {}  # what to read in place of a table
+        self._deferred: dict[str, str] = {}  # the columns to read from a table, of which one is worked out
         self._unneeded: list[str] = []
         self._cleanup = ExitStack()
 
@@ -67,7 +67,15 @@ class Workspace:
             for name in (name for name in steps if reads.count(name) > 1):
                 self.table(name, self._steps[name])
                 return self.sql(query)
-        return templates.finish(templates.transpile(portable, self.dialect.name), late, self._tables | self._deferred)
+        tables = {logical: self._reading(logical, name) for logical, name in self._tables.items()}
+        return templates.finish(templates.transpile(portable, self.dialect.name), late, tables)
+
+    def parts(self, logical: str) -> list[Native]:
+        """Relations that hold the table's rows between them, for a core each to aggregate."""
+        return [Native(self._reading(logical, part)) for part in self.engine.parts(self[logical])]
+
+    def _reading(self, logical: str, stored: str) -> str:
+        return f"(SELECT {self._deferred[logical]} FROM {stored} AS t)" if self.defers(logical) else stored
 
     def rows(self, query: Query) -> list[Row]:
         return self.engine.rows(self.sql(query))
@@ -102,7 +110,7 @@ class Workspace:
         """Run an UPDATE that is written for the table `work` on the table `logical`."""
         if self.defers(logical):
             with self.engine.planning("copy"):
-                self.table(logical, f"SELECT * FROM {self._deferred[logical]} AS t")
+                self.table(logical, Query("stage/copy", {"rows": logical}))
             self.tidy()
         text, late = templates.expand(query)
         portable = templates.transpile(text, self.dialect.name)
@@ -112,7 +120,7 @@ class Workspace:
         """Set a column without writing it: until the next `update`, each read works out `value` from the stored row."""
         name = self[logical]
         columns = (f"{value} AS {each}" if each == column else each for each in self.engine.column_names(name))
-        self._deferred[logical] = f"(SELECT {', '.join(columns)} FROM {name})"
+        self._deferred[logical] = ", ".join(columns)
         self.engine.analyse(name, value)
 
     def defers(self, logical: str) -> bool:

@@ -159,6 +159,10 @@ class Engine(ABC):
         """Arrange for several cores to grow trees on these rows. Yields whether they can read only new tables."""
         yield False
 
+    def parts(self, name: str) -> list[str]:
+        """A scratch table as relations that a core each can aggregate, where the engine would not share it out."""
+        return [name]
+
     def planning(self, shape: Shape) -> AbstractContextManager[None]:
         """Tell the planner what kind of statement runs inside."""
         return nullcontext()

@@ -55,7 +55,6 @@ _SETTINGS = {
 }
 PARALLEL_ROWS = 100_000  # with fewer, workers take as long to start as they save
 _WORK_MEM_KB = 65_536
-_EXPRESSION_STATISTICS = 14_00_00  # the first version that has them
 _RELATIONS = (
     "SELECT c.relname, c.relkind = 'v' FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace "
     "WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')"
@@ -95,7 +94,7 @@ class PostgreSQL(Engine):
 
     @property
     def defers_updates(self) -> bool:
-        return self._scratch.copies and int(self._server["server_version_num"]) >= _EXPRESSION_STATISTICS
+        return self._scratch.recent
 
     @classmethod
     def open(cls, url: str) -> Self:
@@ -191,6 +190,9 @@ class PostgreSQL(Engine):
                 self._scratch = usual
                 self.clean_up(*rollback, partial(self.drop_scratch, scratch.unneeded_temporaries))
         yield False  # with temporary tables, also when the role turned out to be allowed no others
+
+    def parts(self, name: str) -> list[str]:
+        return self._scratch.parts(name)
 
     def planning(self, shape: Shape) -> AbstractContextManager[None]:
         return self._scratch.planning(shape)

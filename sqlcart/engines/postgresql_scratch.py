@@ -9,6 +9,7 @@ from sqlcart.engines.base import DatabaseError, Engine, Shape
 from sqlcart.engines.rewrite import update_as_select
 
 _WORKERS = "max_parallel_workers_per_gather"
+_HASH_MEMORY = "hash_mem_multiplier"
 _PLANS: dict[Shape, dict[str, str]] = {
     "copy": {_WORKERS: "1"},  # only the leader can write, and one worker keeps it busy
     # GROUPING SETS cannot be split by rows. With no table large enough to split, a worker takes a whole UNION branch.
@@ -16,6 +17,7 @@ _PLANS: dict[Shape, dict[str, str]] = {
 }
 # The planner forgets that the leader takes branches too, so it sees no gain in one worker. Plan for two, and start one.
 _LEADER_COUNTED = {_WORKERS: "2", "max_parallel_workers": "1"}
+_RECENT = 14_00_00  # the first version with statistics on expressions, and scans of a range of pages
 _LONGEST_PAUSE_MS = 300_000  # far more than Python takes between two statements
 _TABLES_PER_LEVEL = 40  # with surrogates; each holds one of the server's locks until the transaction ends
 _SHARE_OF_LOCKS = 0.2
@@ -51,12 +53,16 @@ class Scratch:
     """Temporary tables."""
 
     copies = False  # to run an UPDATE
+    recent = False  # and the server can do without, and scan half a table
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
 
     def create(self, name: str, definition: str) -> None:
         self.engine.run(f"CREATE TEMPORARY TABLE {name} {definition}")
+
+    def parts(self, name: str) -> list[str]:
+        return [name]
 
     def planning(self, shape: Shape) -> AbstractContextManager[None]:
         return nullcontext()
@@ -87,8 +93,12 @@ class ParallelScratch(Scratch):
 
     def begin(self, settings: dict[str, str], server: Mapping[str, str], schema: str | None) -> bool:
         """False if the role cannot make such tables in `schema`, and the transaction has then failed."""
+        self.recent = int(server["server_version_num"]) >= _RECENT
+        branches = _PLANS["branches"] | (_LEADER_COUNTED if settings[_WORKERS] == "1" else {})
+        if self.recent:  # a scan of half the rows hashes twice the attributes
+            branches[_HASH_MEMORY] = str(min(2 * float(server[_HASH_MEMORY]), 1000))
         for shape, plan in _PLANS.items():
-            values = plan | (_LEADER_COUNTED if shape == "branches" and settings[_WORKERS] == "1" else {})
+            values = branches if shape == "branches" else plan
             self._plans[shape] = values, {name: settings.get(name, server[name]) for name in values}
         place = {"search_path": self.engine.dialect.quote(schema)} if schema else {}
         try:
@@ -100,6 +110,13 @@ class ParallelScratch(Scratch):
 
     def _set(self, values: Mapping[str, str]) -> None:
         self.engine.run(setting(self.engine, values, local=True))
+
+    def parts(self, name: str) -> list[str]:
+        """Halves. Each further part would have cells of its own for the leader to merge."""
+        if not self.recent:
+            return [name]
+        [(middle,)] = self.engine.rows(f"SELECT pg_relation_size('{name}') / current_setting('block_size')::INT / 2")
+        return [f"(SELECT * FROM {name} WHERE ctid {side} '({middle},0)')" for side in ("<", ">=")]
 
     @contextmanager
     def planning(self, shape: Shape) -> Iterator[None]:

@@ -1,6 +1,6 @@
 """What the level loop knows of a tree and a node while they grow, beyond what the model keeps."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -8,7 +8,6 @@ from sqlcart.templates import Native
 from sqlcart.tree.nodes import TIE, Candidate, Node, Tree
 
 EVERY_POINT = -1  # as `Brief.points`
-_LOOSEST_RANGE = 1.25
 
 
 @dataclass(eq=False)
@@ -69,14 +68,6 @@ class Brief(NamedTuple):
     least_gain: float = -1.0  # splits below this are of no interest
     listed: bool = False  # return the losing attributes too
     points: int = 0  # candidates to return along each attribute
-
-
-def among(labels: Collection[int]) -> Native:
-    """A condition on `class` that takes in these, and perhaps a few more: a range is quicker to test than a list."""
-    first, last = min(labels), max(labels)
-    if last - first < _LOOSEST_RANGE * len(labels):
-        return Native(f"class BETWEEN {first} AND {last}")
-    return Native(f"class IN ({in_list(sorted(labels))})")
 
 
 def in_list(numbers: Iterable[int]) -> Native:

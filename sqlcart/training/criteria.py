@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sqlcart.templates import Each, Query
-from sqlcart.training.buds import Bud, among
+from sqlcart.training.buds import Bud
 from sqlcart.training.costs import Loss
 from sqlcart.training.stage import Staged
 from sqlcart.tree.nodes import TIE
@@ -49,7 +49,7 @@ def weighed(weight: str | None, **terms: str) -> dict[str, str]:
 def class_weights(staged: Staged, column: str, buds: Sequence[Bud]) -> dict[int, dict[int | None, tuple[int, float]]]:
     """The count and weight of the rows, by node and by the value in `column`."""
     total = "SUM(weight)" if staged.weight else "COUNT(*)"
-    slots = {"rows": "work", "label": column, "weighed": total, "among": among([bud.label for bud in buds])}
+    slots = {"rows": "work", "label": column, "weighed": total, "among": staged.among([bud.label for bud in buds])}
     found: dict[int, dict[int | None, tuple[int, float]]] = defaultdict(dict)
     for label, y, n, weight in staged.workspace.rows(Query("grow/measure_classes", slots)):
         found[label][y] = (n, float(weight))

@@ -17,7 +17,6 @@ from sqlcart.tree.nodes import TIE, Split
 def grow(criterion: Criterion, splitter: Splitter, options: Options) -> None:
     staged, workspace = criterion.staged, criterion.workspace
     level = [sapling.sprout(label) for label, sapling in enumerate(staged.saplings, 1)]
-    labels = len(level)
     criterion.measure(level)
     while searched := [bud for bud in level if _may_split(bud, splitter, options)]:
         depth = searched[0].node.depth
@@ -28,11 +27,8 @@ def grow(criterion: Criterion, splitter: Splitter, options: Options) -> None:
             break
         if options.missing == "surrogate":
             find_surrogates(staged, parents, options.max_surrogates)
-        level = []
-        for bud in parents:
-            labels += 1
-            level += _branch(bud, labels)
-        nodes = 2 * labels - len(staged.saplings)
+        level = [child for bud in parents for child in _branch(bud, staged.new_label())]
+        nodes = 2 * staged.last_label - len(staged.saplings)
         limits.enforce(nodes, limits.NODES, "Too many nodes", "Lower --max-depth, or raise --min-samples-leaf.")
         finished = depth + 1 == options.max_depth and not criterion.reads_leaves
         if (options.keep_work or not finished) and not defer_routing(staged, parents):

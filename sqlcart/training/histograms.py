@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import accumulate
 
 from sqlcart.templates import Each, Query
-from sqlcart.training.buds import Brief, Bud, among
+from sqlcart.training.buds import Brief, Bud
 from sqlcart.training.candidates import Best
 from sqlcart.training.codes import CODES
 from sqlcart.training.criteria import WELL_CENTRED, Statistics
@@ -21,7 +21,7 @@ WIDEST = 2048  # codes in a bin
 SAFE_LEAD = 4
 WIDEST_WEAK = 512
 BATCH = 7  # attributes to a scan
-BATCH_IN_ROWS = 10  # where a scan reads whole rows
+BATCH_IN_ROWS = 10  # where a scan reads whole rows; a scan of half of them takes twice as many
 BATCH_WITH_EXTREMES = 2  # every grouping set then pays for the extremes of the whole batch
 _NO_EXTREME = "CAST(NULL AS DOUBLE)"
 
@@ -95,13 +95,18 @@ class Bins:
     def _counts(self, labels: Collection[int], extremes: bool) -> Query:
         """With `extremes`, also each bin's lowest and highest value."""
         engine, everything = self.staged.workspace.engine, range(len(self.staged.attributes))
-        counted = among(labels)
+        counted = self.staged.among(labels)
         if engine.groups_by_sets and not (extremes and engine.columnar):
-            batches = self._batches(everything, extremes)
+            parts = ["work"] if extremes else self.staged.workspace.parts("work")
+            size = BATCH_WITH_EXTREMES if extremes else BATCH if engine.columnar else BATCH_IN_ROWS * len(parts)
+            scans = {
+                "batch": self._batches(size, extremes),
+                "part": Each(range(len(parts)), rows=dict(enumerate(parts))),
+            }
             in_order = "" if engine.columnar else "ORDER BY t.class NULLS FIRST"
             several = {"node": "node", "key": Each(["node"]), "in_order": in_order}
             nodes = several if len(labels) > 1 else {"node": min(labels), "key": Each(), "in_order": ""}
-            return self.statistics.query("grow/count_by_sets", batch=batches, counted=counted, **nodes)
+            return self.statistics.query("grow/count_by_sets", counted=counted, **scans, **nodes)
         file, ends = (
             ("count_by_column", "CAST({}(t.x_j) AS DOUBLE)") if engine.scans_cheaply else ("count", "{}(value)")
         )
@@ -114,8 +119,8 @@ class Bins:
             high=ends.format("MAX") if extremes else _NO_EXTREME,
         )
 
-    def _batches(self, attributes: range, extremes: bool) -> Each:
-        size = BATCH_WITH_EXTREMES if extremes else BATCH if self.staged.workspace.engine.columnar else BATCH_IN_ROWS
+    def _batches(self, size: int, extremes: bool) -> Each:
+        attributes = range(len(self.staged.attributes))
         slots: dict[str, dict[int, str]] = defaultdict(dict)
         for first in attributes[::size]:
             batch = attributes[first : first + size]

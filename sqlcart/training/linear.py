@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sqlcart.templates import Each, Query
-from sqlcart.training.buds import Bud, among
+from sqlcart.training.buds import Bud
 from sqlcart.training.least_squares import Array, fit_line, squared_errors
 from sqlcart.training.numbers import Numbers
 from sqlcart.training.stage import Staged
@@ -78,7 +78,7 @@ class Linear(Numbers):
     def _centre(self, level: Sequence[Bud]) -> list[Bud]:
         """Note the means and ranges of the nodes that have rows, and return those."""
         by_label, end = {bud.label: bud for bud in level}, 2 * len(self.terms)
-        slots = self._slots | {"j": Each(range(len(self.staged.attributes))), "among": among(by_label)}
+        slots = self._slots | {"j": Each(range(len(self.staged.attributes))), "among": self.staged.among(by_label)}
         for label, low, high, mean, weight, *figures in self.workspace.rows(Query("linear/means", slots)):
             if (bud := by_label.get(label)) is None:
                 continue

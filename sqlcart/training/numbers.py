@@ -4,7 +4,7 @@ import math
 import sys
 from collections.abc import Sequence
 
-from sqlcart.training.buds import Bud, among
+from sqlcart.training.buds import Bud
 from sqlcart.training.criteria import WELL_CENTRED, Criterion, Statistics, weighed
 from sqlcart.training.stage import Staged
 
@@ -67,7 +67,7 @@ class Numbers(Criterion):
 
     def _scan(self, buds: Sequence[Bud]) -> None:
         by_label = {bud.label: bud for bud in buds}
-        query = self.statistics.query("grow/measure_numbers", among=among(by_label))
+        query = self.statistics.query("grow/measure_numbers", among=self.staged.among(by_label))
         for label, low, high, *sums in self.workspace.rows(query):
             if bud := by_label.get(label):
                 bud.sums = list(map(float, sums))

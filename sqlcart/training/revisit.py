@@ -97,10 +97,10 @@ class Revisit:
         """The node's whole classgini, or else its finalgini with every row exact."""
         staged, fitted = self.staged, self.fitted
         root = next(at for at, each in enumerate(fitted.trees) if each is tree)
-        sapling, label = staged.saplings[root], len(staged.saplings)
+        sapling = staged.saplings[root]
         bud = sapling.sprout(root + 1)
         for ancestor, left in tree.path(node):  # replay the UPDATEs that lead to it
-            label += 1
+            label = staged.new_label()
             children = tuple(Bud(sapling, Node(0, None, 0), each, None, bud.centre) for each in (bud.label, label))
             bud.node, bud.children = replace(ancestor), children
             routing.route(staged, [bud], "work")

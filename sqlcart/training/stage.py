@@ -1,16 +1,18 @@
 """Build the work table: every training row as numbers, once for each tree that learns from it."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from sqlcart.options import Options
 from sqlcart.templates import Each, Native, Query
 from sqlcart.training.attributes import Attribute
-from sqlcart.training.buds import Sapling
+from sqlcart.training.buds import Sapling, in_list
 from sqlcart.training.codes import code_slots
 from sqlcart.training.survey import Plan
 from sqlcart.workspace import Workspace
+
+_LOOSEST_RANGE = 1.25
 
 
 @dataclass
@@ -22,6 +24,7 @@ class Staged:
     binned: list[int] = field(default_factory=list)  # the attributes that have codes
     uses_bins: bool = False
     most_leaves: int = 0  # of all the trees together, and so the highest `class` that a row can get
+    last_label: int = 0  # the highest `class` so far
     weight: str | None = None  # the column of the rows' own weights
     split_weight: str | None = None  # the column that priors and losses altered, or `weight`
     saplings: list[Sapling] = field(default_factory=list)
@@ -34,12 +37,24 @@ class Staged:
     def categorical(self) -> list[int]:
         return [at for at, attribute in enumerate(self.attributes) if attribute.categorical]
 
+    def new_label(self) -> int:
+        self.last_label += 1
+        return self.last_label
+
+    def among(self, labels: Collection[int]) -> Native:
+        """A condition on `class` that takes in these, and perhaps a few more, in as few comparisons as will do."""
+        first, last = min(labels), max(labels)
+        if last - first >= _LOOSEST_RANGE * len(labels):
+            return Native(f"class IN ({in_list(sorted(labels))})")
+        ends = [f"class >= {first}"] * (first > 1) + [f"class <= {last}"] * (last < self.last_label)
+        return Native(" AND ".join(ends) or "TRUE")
+
 
 def stage(
     workspace: Workspace, plan: Plan, saplings: list[Sapling], criterion: str, uses_bins: bool, options: Options
 ) -> Staged:
     """`saplings` lists the groups' own trees first. A root's class is its place in that list, from 1."""
-    staged = Staged(workspace, plan, uses_bins=uses_bins, saplings=saplings)
+    staged = Staged(workspace, plan, uses_bins=uses_bins, last_label=len(saplings), saplings=saplings)
     workspace.load("attributes", {"attribute": "INTEGER"}, [(at,) for at in range(len(plan.attributes))])
     if uses_bins:
         staged.binned = [at for at, each in enumerate(plan.attributes) if not (each.categorical or each.discrete)]
