@@ -24,6 +24,7 @@ _PUNCTUATION = re.compile(r"[(),]")
 _NOTHING = "\0"  # what an empty list expands to; it takes its comma with it
 _LATE = re.compile(r"\blate_(\w+?)_slot\b|\b(FROM|JOIN|UPDATE)(\s+)([a-z_]+)\b")
 TABLE_READ = re.compile(r"\b(?:FROM|JOIN)\s+([a-z_]+)\b")
+type _Expand = Callable[[str, Mapping[str, Any]], str]
 
 
 class Native(str):
@@ -111,11 +112,16 @@ def _joined(parts: Sequence[str], operator: str, most: int, nest: Callable[[str]
 
 
 def _filled(text: str, slots: Mapping[str, Any]) -> str:
-    return _SLOT.sub(lambda match: value if isinstance(value := slots.get(match[1]), str) else match[0], text)
+    """A slot's text may have slots of its own."""
+
+    def fill(match: re.Match[str]) -> str:
+        return _filled(value, slots) if isinstance(value := slots.get(match[1]), str) else match[0]
+
+    return _SLOT.sub(fill, text)
 
 
-def _repeat(how: str, index: str, items: Each, arguments: list[str], expand: Callable[..., str]) -> str:
-    selector = expand(arguments.pop(0).strip()) if how == "pick" else ""
+def _repeat(how: str, index: str, items: Each, arguments: list[str], expand: _Expand) -> str:
+    selector = expand(arguments.pop(0).strip(), {}) if how == "pick" else ""
     body = ",".join(arguments).strip()
     parts = [expand(_rename(_filled(body, dict(own)), {index: item}), dict(own)) for item, own in items]
     if how == "pick":
@@ -132,8 +138,8 @@ def _repeat(how: str, index: str, items: Each, arguments: list[str], expand: Cal
 def _expand(file: str, early: tuple[tuple[str, Any], ...], macro_files: tuple[str, ...]) -> str:
     slots, macros = dict(early), _macros(macro_files)
 
-    def expand(text: str, own: Mapping[str, Any] = frozendict()) -> str:
-        """`own` are the slots of the list's item that `text` is a copy for."""
+    def expand(text: str, own: Mapping[str, Any]) -> str:
+        """`own` are the slots of the items, of each list around it, that `text` is a copy for."""
         text, done, at = _filled(text, slots), [], 0
         for call in _CALL.finditer(text):
             loop = _LOOP.fullmatch(call[1])
@@ -141,17 +147,18 @@ def _expand(file: str, early: tuple[tuple[str, Any], ...], macro_files: tuple[st
                 continue
             arguments, end = _arguments(text, call.end())
             if loop:
-                expansion = _repeat(loop[1], loop[2], own.get(loop[2]) or slots[loop[2]], arguments, expand)
+                items = own[loop[2]] if loop[2] in own else slots[loop[2]]
+                expansion = _repeat(loop[1], loop[2], items, arguments, lambda copy, its: expand(copy, {**own, **its}))
             else:
                 parameters, body = macros[call[1]]
                 given = [argument.strip() for argument in arguments]
                 wrapped = [argument if re.fullmatch(r"[\w.]*", argument) else f"({argument})" for argument in given]
-                expansion = f"({expand(_rename(body, dict(zip(parameters, wrapped, strict=False))))})"
+                expansion = f"({expand(_rename(body, dict(zip(parameters, wrapped, strict=False))), own)})"
             done += [text[at : call.start()], expansion]
             at = end
         return "".join(done) + text[at:]
 
-    sql = re.sub(rf",\s*{_NOTHING}|{_NOTHING},\s*", "", expand(_source(file)))
+    sql = re.sub(rf",\s*{_NOTHING}|{_NOTHING},\s*", "", expand(_source(file), {}))
     if unfilled := _SLOT.search(sql):
         raise ValueError(f"{file}.sql: nothing fills {unfilled[0]}")
     return _rename(sql, dict(slots.get("aliases", ())))

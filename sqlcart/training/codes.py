@@ -27,7 +27,7 @@ def code_slots(workspace: Workspace, positions: list[int], rows: int) -> Each:
     constants: dict[str, dict[int, str]] = defaultdict(dict)
     for at in positions:
         for name, value in _constants([pair for _, pair in sorted(eighths[at].items())]).items():
-            constants[name][at] = f"({value:.17e})"
+            constants[name][at] = Native(f"({value:.17e})")
     return Each(positions, **constants)
 
 

@@ -4,9 +4,9 @@ import math
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, batched
 
-from sqlcart.templates import Each, Query
+from sqlcart.templates import Each, Native, Query
 from sqlcart.training.buds import Brief, Bud
 from sqlcart.training.candidates import Best
 from sqlcart.training.codes import CODES
@@ -80,59 +80,56 @@ class Bins:
         grains = [(at, self.widths.get(at, 1)) for at in range(len(self.staged.attributes))]
         self.staged.workspace.load("grains", {"attribute": "INTEGER", "width": "INTEGER"}, grains, key=["attribute"])
 
-    def of(self, attributes: Iterable[int], **slots: Mapping[int, str]) -> Each:
-        """These attributes, each with the `$bin` of the row `t`."""
-        bins = {at: self._bin(at) for at in attributes}
-        return Each(bins, bin=bins, **slots)
-
-    def _bin(self, at: int) -> str:
-        if at not in self.widths:
-            return f"t.x_{at}"
-        width = self.widths[at]
+    def of(self, attributes: Iterable[int], **slots: Mapping[int, object]) -> Each:
+        """These attributes, each with the `$bin` of the row `t`. Widths are pasted in last, so levels share a text."""
         divides = self.staged.workspace.engine.unsigned  # DuckDB also knows a quotient's range, so counts into an array
-        return f"t.code_{at} // {width}" if divides else f"t.code_{at} >> {width.bit_length() - 1}"
+        coded = "t.code_j // $by" if divides else "t.code_j >> $by"
+        bins = {at: coded if at in self.widths else "t.x_j" for at in attributes}
+        widths = {at: self.widths.get(at, 1) for at in bins}
+        by = {at: Native(width if divides else width.bit_length() - 1) for at, width in widths.items()}
+        return Each(bins, bin=bins, by=by, **slots)
 
     def _counts(self, labels: Collection[int], extremes: bool) -> Query:
         """With `extremes`, also each bin's lowest and highest value."""
-        engine, everything = self.staged.workspace.engine, range(len(self.staged.attributes))
-        counted = self.staged.among(labels)
+        engine = self.staged.workspace.engine
         if engine.groups_by_sets and not (extremes and engine.columnar):
-            parts = ["work"] if extremes else self.staged.workspace.parts("work")
-            size = BATCH_WITH_EXTREMES if extremes else BATCH if engine.columnar else BATCH_IN_ROWS * len(parts)
-            scans = {
-                "batch": self._batches(size, extremes),
-                "part": Each(range(len(parts)), rows=dict(enumerate(parts))),
-            }
-            in_order = "" if engine.columnar else "ORDER BY t.class NULLS FIRST"
-            several = {"node": "node", "key": Each(["node"]), "in_order": in_order}
-            nodes = several if len(labels) > 1 else {"node": min(labels), "key": Each(), "in_order": ""}
-            return self.statistics.query("grow/count_by_sets", counted=counted, **scans, **nodes)
+            return self._counts_by_sets(labels, extremes)
         file, ends = (
             ("count_by_column", "CAST({}(t.x_j) AS DOUBLE)") if engine.scans_cheaply else ("count", "{}(value)")
         )
         return self.statistics.query(
             f"grow/{file}",
-            j=self.of(everything),
-            counted=counted,
+            j=self.of(range(len(self.staged.attributes))),
+            counted=self.staged.among(labels),
             value="pick_j(a.attribute, CAST(t.x_j AS DOUBLE))" if extremes else "0",
-            low=ends.format("MIN") if extremes else _NO_EXTREME,
-            high=ends.format("MAX") if extremes else _NO_EXTREME,
+            **_ends(ends, extremes),
         )
 
-    def _batches(self, size: int, extremes: bool) -> Each:
-        attributes = range(len(self.staged.attributes))
-        slots: dict[str, dict[int, str]] = defaultdict(dict)
-        for first in attributes[::size]:
-            batch = attributes[first : first + size]
-            names = ", ".join(f"bin_{at}" for at in batch)
-            when = {at: f"WHEN {2 ** len(batch) - 1 - 2 ** (batch[-1] - at)} THEN" for at in batch}
-            slots["names"][first] = names
-            slots["bins"][first] = ", ".join(f"{self._bin(at)} AS bin_{at}" + f", t.x_{at}" * extremes for at in batch)
-            slots["attributes"][first] = " ".join(f"{when[at]} {at}" for at in batch)
-            for end, extreme in (("low", "MIN"), ("high", "MAX")):
-                whens = " ".join(f"{when[at]} CAST({extreme}(x_{at}) AS DOUBLE)" for at in batch)
-                slots[end][first] = f"CASE GROUPING({names}) {whens} END" if extremes else _NO_EXTREME
-        return Each(attributes[::size], **slots)
+    def _counts_by_sets(self, labels: Collection[int], extremes: bool) -> Query:
+        workspace, several = self.staged.workspace, len(labels) > 1
+        columnar = workspace.engine.columnar
+        parts = dict(enumerate(["work"] if extremes else workspace.parts("work")))
+        size = BATCH_WITH_EXTREMES if extremes else BATCH if columnar else BATCH_IN_ROWS * len(parts)
+        batches = {
+            batch[0]: self.of(batch, mask={at: 2 ** len(batch) - 1 - 2 ** (batch[-1] - at) for at in batch})
+            for batch in batched(range(len(self.staged.attributes)), size, strict=False)
+        }
+        ends = "CASE GROUPING(each_j(bin_j)) repeat_j(WHEN $mask THEN CAST({}(x_j) AS DOUBLE)) END"
+        return self.statistics.query(
+            "grow/count_by_sets",
+            batch=Each(batches, j=batches),
+            part=Each(parts, rows=parts),
+            counted=self.staged.among(labels),
+            node="node" if several else min(labels),
+            key=Each(["node"] * several),
+            in_order="ORDER BY t.class NULLS FIRST" if several and not columnar else "",
+            values=", t.x_j" * extremes,
+            **_ends(ends, extremes),
+        )
+
+
+def _ends(formula: str, wanted: bool) -> dict[str, str]:
+    return {end: formula.format(how) if wanted else _NO_EXTREME for end, how in (("low", "MIN"), ("high", "MAX"))}
 
 
 def _usual_width(briefs: Sequence[Brief]) -> int:
