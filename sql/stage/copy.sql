@@ -1,2 +1,2 @@
 -- The rows again, in a table that PostgreSQL's parallel workers can read. Reads keyed. One row per row of it.
-SELECT * FROM $rows
+SELECT * FROM $rows AS t
