@@ -102,14 +102,18 @@ def test_workers_grow_the_tree_that_duckdb_does(options, db):
 
 
 @pytest.mark.parametrize(
-    ("deepest", "options", "more"),
-    [(walk.DEEPEST, {"prune": "auto"}, set()), (walk.DEEPEST, {"threads": 2}, set()), (0, {}, {"work_next"})],
+    ("width", "deepest", "options", "more"),
+    [
+        (4, walk.DEEPEST, {"prune": "auto"}, set()),
+        (20, walk.DEEPEST, {"threads": 2}, set()),
+        (12, 0, {}, {"work_next"}),
+    ],
     ids=str,
 )
-def test_a_large_table_is_staged_counted_and_rewritten_by_workers(server, deepest, options, more, monkeypatch):
+def test_a_large_table_is_staged_counted_and_rewritten_by_workers(server, width, deepest, options, more, monkeypatch):
     """Also with little memory, cells must be hashed: sorting the rows for each attribute takes far longer."""
     monkeypatch.setattr(walk, "DEEPEST", deepest)
-    columns = ", ".join(f"RANDOM() AS x{at}" for at in range(12))
+    columns = ", ".join(f"RANDOM() AS x{at}" for at in range(width))
     rows = f"SELECT {columns} FROM generate_series(1, 250000)"
     server.db.execute(f"SELECT SETSEED(0); CREATE TABLE t AS SELECT *, x0 + x1 > 2 * RANDOM() AS y FROM ({rows}) AS r")
     plans, options = {}, {"depth": 3, "prune": "none"} | options
@@ -122,6 +126,7 @@ def test_a_large_table_is_staged_counted_and_rewritten_by_workers(server, deepes
     with at_statement(None, each=explain):
         found = grow(f"{server.url}?options={quote('-c hash_mem_multiplier=1')}", **options)
     assert all("Gather" in plans[table] for table in {"work", "histogram", "histogram_v1", "parts"} | more)
+    assert plans["histogram_v1"].count("Tid Range Scan") == 2  # the level below the root, in halves
     assert ("keyed_v1" in plans) == (options["prune"] == "none")  # dealing the folds is a copy already
     assert not any("MixedAggregate" in plan for plan in plans.values())
     same_nodes(found, grow(server.url, **options | {"threads": 1}))

@@ -1,2 +1,3 @@
--- The rows again, in a table that PostgreSQL's parallel workers can read. Reads keyed. One row per row of it.
+-- The rows again, in a table that PostgreSQL's parallel workers can read. Reads keyed or work.
+-- One row per row of it.
 SELECT * FROM $rows AS t

@@ -94,7 +94,7 @@ class PostgreSQL(Engine):
 
     @property
     def defers_updates(self) -> bool:
-        return self._scratch.recent
+        return self._scratch.defers
 
     @classmethod
     def open(cls, url: str) -> Self:

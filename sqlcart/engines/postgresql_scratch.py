@@ -10,11 +10,9 @@ from sqlcart.engines.rewrite import update_as_select
 
 _WORKERS = "max_parallel_workers_per_gather"
 _HASH_MEMORY = "hash_mem_multiplier"
-_PLANS: dict[Shape, dict[str, str]] = {
-    "copy": {_WORKERS: "1"},  # only the leader can write, and one worker keeps it busy
-    # GROUPING SETS cannot be split by rows. With no table large enough to split, a worker takes a whole UNION branch.
-    "branches": {"min_parallel_table_scan_size": "1TB"},
-}
+_COPY = {_WORKERS: "1"}  # only the leader can write, and one worker keeps it busy
+# The planner cannot split GROUPING SETS by rows. With no table large enough to split, a worker takes a UNION's branch.
+_BRANCHES = {"min_parallel_table_scan_size": "1TB"}
 # The planner forgets that the leader takes branches too, so it sees no gain in one worker. Plan for two, and start one.
 _LEADER_COUNTED = {_WORKERS: "2", "max_parallel_workers": "1"}
 _RECENT = 14_00_00  # the first version with statistics on expressions, and scans of a range of pages
@@ -53,7 +51,7 @@ class Scratch:
     """Temporary tables."""
 
     copies = False  # to run an UPDATE
-    recent = False  # and the server can do without, and scan half a table
+    defers = False  # it can do without one
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
@@ -82,6 +80,7 @@ class ParallelScratch(Scratch):
     """
 
     copies = True
+    _halves = False  # it can scan half a table
 
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
@@ -93,12 +92,12 @@ class ParallelScratch(Scratch):
 
     def begin(self, settings: dict[str, str], server: Mapping[str, str], schema: str | None) -> bool:
         """False if the role cannot make such tables in `schema`, and the transaction has then failed."""
-        self.recent = int(server["server_version_num"]) >= _RECENT
-        branches = _PLANS["branches"] | (_LEADER_COUNTED if settings[_WORKERS] == "1" else {})
-        if self.recent:  # a scan of half the rows hashes twice the attributes
+        self.defers = self._halves = int(server["server_version_num"]) >= _RECENT
+        branches = _BRANCHES | (_LEADER_COUNTED if settings[_WORKERS] == "1" else {})
+        if self._halves:  # a scan of half the rows hashes twice the attributes
             branches[_HASH_MEMORY] = str(min(2 * float(server[_HASH_MEMORY]), 1000))
-        for shape, plan in _PLANS.items():
-            values = branches if shape == "branches" else plan
+        plans: dict[Shape, dict[str, str]] = {"copy": _COPY, "branches": branches}
+        for shape, values in plans.items():
             self._plans[shape] = values, {name: settings.get(name, server[name]) for name in values}
         place = {"search_path": self.engine.dialect.quote(schema)} if schema else {}
         try:
@@ -113,7 +112,7 @@ class ParallelScratch(Scratch):
 
     def parts(self, name: str) -> list[str]:
         """Halves. Each further part would have cells of its own for the leader to merge."""
-        if not self.recent:
+        if not self._halves:
             return [name]
         [(middle,)] = self.engine.rows(f"SELECT pg_relation_size('{name}') / current_setting('block_size')::INT / 2")
         return [f"(SELECT * FROM {name} WHERE ctid {side} '({middle},0)')" for side in ("<", ">=")]
