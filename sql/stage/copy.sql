@@ -1,3 +1,3 @@
--- The rows again, in a table that PostgreSQL's parallel workers can read. Reads keyed or work.
--- One row per row of it.
+-- The rows again: in a table that PostgreSQL's parallel workers can read, or with a deferred column written out.
+-- Reads keyed or work. One row per row of it.
 SELECT * FROM $rows AS t
