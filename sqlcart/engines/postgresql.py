@@ -94,7 +94,7 @@ class PostgreSQL(Engine):
 
     @property
     def defers_updates(self) -> bool:
-        return self._scratch.defers
+        return self._scratch.recent
 
     @classmethod
     def open(cls, url: str) -> Self:
@@ -192,7 +192,11 @@ class PostgreSQL(Engine):
         yield False  # with temporary tables, also when the role turned out to be allowed no others
 
     def parts(self, name: str) -> list[str]:
-        return self._scratch.parts(name)
+        """Halves. Each further part would have cells of its own for the leader to merge."""
+        if not self._scratch.recent:
+            return super().parts(name)
+        [(middle,)] = self.rows(f"SELECT pg_relation_size('{name}') / current_setting('block_size')::INT / 2")
+        return [f"(SELECT * FROM {name} WHERE ctid {side} '({middle},0)')" for side in ("<", ">=")]
 
     def planning(self, shape: Shape) -> AbstractContextManager[None]:
         return self._scratch.planning(shape)

@@ -51,16 +51,13 @@ class Scratch:
     """Temporary tables."""
 
     copies = False  # to run an UPDATE
-    defers = False  # it can do without one
+    recent = False  # workers can read these tables, on a server of at least version `_RECENT`
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
 
     def create(self, name: str, definition: str) -> None:
         self.engine.run(f"CREATE TEMPORARY TABLE {name} {definition}")
-
-    def parts(self, name: str) -> list[str]:
-        return [name]
 
     def planning(self, shape: Shape) -> AbstractContextManager[None]:
         return nullcontext()
@@ -80,7 +77,6 @@ class ParallelScratch(Scratch):
     """
 
     copies = True
-    _halves = False  # it can scan half a table
 
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
@@ -92,9 +88,9 @@ class ParallelScratch(Scratch):
 
     def begin(self, settings: dict[str, str], server: Mapping[str, str], schema: str | None) -> bool:
         """False if the role cannot make such tables in `schema`, and the transaction has then failed."""
-        self.defers = self._halves = int(server["server_version_num"]) >= _RECENT
+        self.recent = int(server["server_version_num"]) >= _RECENT
         branches = _BRANCHES | (_LEADER_COUNTED if settings[_WORKERS] == "1" else {})
-        if self._halves:  # a scan of half the rows hashes twice the attributes
+        if self.recent:  # a scan of half the rows hashes twice the attributes
             branches[_HASH_MEMORY] = str(min(2 * float(server[_HASH_MEMORY]), 1000))
         plans: dict[Shape, dict[str, str]] = {"copy": _COPY, "branches": branches}
         for shape, values in plans.items():
@@ -109,13 +105,6 @@ class ParallelScratch(Scratch):
 
     def _set(self, values: Mapping[str, str]) -> None:
         self.engine.run(setting(self.engine, values, local=True))
-
-    def parts(self, name: str) -> list[str]:
-        """Halves. Each further part would have cells of its own for the leader to merge."""
-        if not self._halves:
-            return [name]
-        [(middle,)] = self.engine.rows(f"SELECT pg_relation_size('{name}') / current_setting('block_size')::INT / 2")
-        return [f"(SELECT * FROM {name} WHERE ctid {side} '({middle},0)')" for side in ("<", ">=")]
 
     @contextmanager
     def planning(self, shape: Shape) -> Iterator[None]:
