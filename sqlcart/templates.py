@@ -34,14 +34,11 @@ class Native(str):
 class Each(tuple[tuple[str, tuple[tuple[str, Any], ...]], ...]):
     """What an index such as `k` ranges over. Given a mapping, each item also fills `$slot` in its own copy.
 
-    An item's slot is text, which may be `Native`, or the `Each` of an inner list.
+    An item's slot takes what a `Query`'s does: text, which may be `Native`, a number, or the `Each` of an inner list.
     """
 
     def __new__(cls, items: Iterable[object] = (), **slots: Mapping[Any, object]) -> Each:
-        def kept(value: object) -> object:
-            return value if isinstance(value, Each | Native) else str(value)
-
-        own = [(str(item), tuple((name, kept(values[item])) for name, values in slots.items())) for item in items]
+        own = [(str(item), tuple((name, values[item]) for name, values in slots.items())) for item in items]
         return super().__new__(cls, own)
 
 

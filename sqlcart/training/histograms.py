@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import accumulate, batched
 
-from sqlcart.templates import Each, Native, Query
+from sqlcart.templates import Each, Query
 from sqlcart.training.buds import Brief, Bud
 from sqlcart.training.candidates import Best
 from sqlcart.training.codes import CODES
@@ -86,7 +86,7 @@ class Bins:
         coded = "t.code_j // $by" if divides else "t.code_j >> $by"
         bins = {at: coded if at in self.widths else "t.x_j" for at in attributes}
         widths = {at: self.widths.get(at, 1) for at in bins}
-        by = {at: Native(width if divides else width.bit_length() - 1) for at, width in widths.items()}
+        by = {at: width if divides else width.bit_length() - 1 for at, width in widths.items()}
         return Each(bins, bin=bins, by=by, **slots)
 
     def _counts(self, labels: Collection[int], extremes: bool) -> Query:
